@@ -1,0 +1,1 @@
+//! Every decision: selection, next step, health and ownership.

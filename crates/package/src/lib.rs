@@ -1,0 +1,1 @@
+//! The package model, its checks, its schema and CRDs.
