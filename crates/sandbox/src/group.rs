@@ -7,7 +7,6 @@
 //!
 //! Every member inherits one locked file, so that anyone can tell when the last of them has gone.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -21,6 +20,7 @@ use crate::{Error, LogTail, folder};
 const SHELL: &str = "/bin/sh";
 const GUARD: &str = "trap '' HUP INT TERM; read -r line; kill -s KILL 0";
 const LOCK: &str = "programs.lock";
+const WORKPLACE: &str = "state";
 
 /// How long killed programs may take to go.
 const EXIT_TIME: Duration = Duration::from_secs(10);
@@ -45,6 +45,8 @@ pub(crate) async fn vacated(dir: &Path) -> Result<File, Error> {
 impl Group {
     pub(crate) async fn new(dir: &Path) -> Result<Self, Error> {
         let lock = vacated(dir).await?;
+        folder::discard(&dir.join(WORKPLACE))?;
+        folder::create(&dir.join(WORKPLACE))?;
         let guard = Command::new(SHELL)
             .args(["-c", GUARD])
             .env_clear()
@@ -57,11 +59,16 @@ impl Group {
         Ok(Self { dir: dir.to_owned(), lock, guard, members: Vec::new() })
     }
 
+    /// The programs' current folder, which starts empty.
+    pub(crate) fn workplace(&self) -> PathBuf {
+        self.dir.join(WORKPLACE)
+    }
+
     /// Starts a program, with its output in `name`.log.
-    pub(crate) fn spawn(&mut self, name: &'static str, path: &Path, args: &[OsString]) -> Result<(), Error> {
+    pub(crate) fn spawn(&mut self, name: &'static str, path: &Path, args: &[String]) -> Result<(), Error> {
         let log_path = self.log_path(name);
         let log = folder::replace(&log_path)?;
-        let mut command = Command::new(path);
+        let mut command = Command::new(std::path::absolute(path).map_err(Error::io("run", path))?);
         for (variable, _) in std::env::vars_os() {
             if misleads(&variable.to_string_lossy()) {
                 command.env_remove(variable);
@@ -69,6 +76,7 @@ impl Group {
         }
         let child = command
             .args(args)
+            .current_dir(self.workplace())
             .stdin(self.lock.try_clone().map_err(Error::io("share the lock in", &self.dir))?)
             .stdout(log.try_clone().map_err(Error::io("open", &log_path))?)
             .stderr(log)

@@ -1,6 +1,6 @@
-//! Throwaway certificate authorities, and the credentials that they issue.
+//! A throwaway certificate authority, and the credentials that it issues.
 //!
-//! An authority's key stays in memory and is dropped after start-up, so nothing can be issued later.
+//! The authority's key stays in memory and is dropped after start-up, so nothing can be issued later.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -40,7 +40,7 @@ impl Authority {
         Ok(Self { issuer: Issuer::new(params, key), der: certificate.der().to_vec(), pem: certificate.pem() })
     }
 
-    /// For a server on loopback. It may act as a client too, as etcd does towards itself.
+    /// For a server on loopback.
     pub(crate) fn server(&self, name: &str) -> Result<Identity, Error> {
         let hosts = ["127.0.0.1", "localhost"].map(String::from);
         let mut params = CertificateParams::new(hosts).map_err(Error::Certificates)?;
@@ -54,12 +54,12 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name = subject(name);
         params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        params.extended_key_usages.push(ExtendedKeyUsagePurpose::ClientAuth);
         self.issue(params)
     }
 
     fn issue(&self, mut params: CertificateParams) -> Result<Identity, Error> {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        params.extended_key_usages.push(ExtendedKeyUsagePurpose::ClientAuth);
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate().map_err(Error::Certificates)?;
         let certificate = params.signed_by(&key, &self.issuer).map_err(Error::Certificates)?;
@@ -108,7 +108,7 @@ users:
     }
 }
 
-pub(crate) fn url(port: u16) -> String {
+fn url(port: u16) -> String {
     format!("https://127.0.0.1:{port}")
 }
 

@@ -1,14 +1,15 @@
 //! The running control plane.
 //!
 //! Start-up is a chain: etcd, the API server, the controller manager, each awaited before the next.
-//! etcd has an authority of its own, so no credential of the cluster opens it. Nothing survives a
-//! stop: every start begins with new keys and an empty store.
+//! etcd listens on a socket in the private folder. No other user can reach that, and the API server
+//! starts two seconds sooner than over TLS, since it connects once for every kind. Nothing survives
+//! a stop: every start begins with new keys and an empty store.
 
 mod flags;
 #[cfg(test)]
 mod tests;
 
-use std::ffi::OsString;
+use std::future::ready;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
@@ -20,17 +21,21 @@ use tokio::time::{sleep, timeout};
 
 use crate::error::chain;
 use crate::group::Group;
-use crate::pki::{self, Authority, Identity};
+use crate::pki::{self, Authority};
 use crate::{Error, Programs, folder, node};
 
 pub(crate) const KUBECONFIG: &str = "kubeconfig";
-const STATE: &str = "state";
+
+const ETCD: &str = "etcd";
+const APISERVER: &str = "kube-apiserver";
+const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 const START_TIME: Duration = Duration::from_secs(120);
 const PROBE_TIME: Duration = Duration::from_secs(3);
 const PORT_ATTEMPTS: usize = 10;
 
 /// Flags to add to the sandbox's own. A single value overrides ours; a list adds to ours.
+/// Paths in them should be absolute, as the programs run in a folder of their own.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub apiserver_flags: Vec<String>,
@@ -62,43 +67,39 @@ impl Sandbox {
     ) -> Result<Self, Error> {
         let dir = folder::adopt(dir)?;
         let mut group = Group::new(&dir).await?;
-        let state = dir.join(STATE);
-        folder::discard(&state)?;
-        folder::create(&state)?;
-        let keys = Keys::write(&state)?;
-
-        let etcd = Server {
-            name: "etcd",
-            path: &programs.etcd,
-            flags: &|port| flags::etcd(&state, port),
-            authority: &keys.etcd_authority,
-            user: &keys.etcd,
-            health: "/health",
-        };
-        let etcd_port = etcd.start(&mut group, ports).await?;
-
-        let authority = &keys.authority;
+        let state = group.workplace();
+        let authority = write_keys(&state)?;
         let admin = authority.administrator("admin")?;
-        let apiserver = Server {
-            name: "kube-apiserver",
-            path: &programs.apiserver,
-            flags: &|port| flags::apiserver(&state, port, etcd_port, &options.apiserver_flags),
-            authority,
-            user: &admin,
-            health: "/readyz",
-        };
-        let port = apiserver.start(&mut group, ports).await?;
 
-        let name = "kube-controller-manager";
+        group.spawn(ETCD, &programs.etcd, &flags::etcd())?;
+        let socket = state.join(flags::ETCD_SOCKET);
+        let listens = || ready(socket.metadata().map(drop).map_err(|error| format!("its socket: {error}")));
+        await_ready(&mut group, ETCD, listens).await?;
+
+        // Another process may take the port before the API server does, which then exits and is
+        // given another. That process cannot pass for ours, as it lacks the certificate.
+        let mut attempts = 1..PORT_ATTEMPTS;
+        let port = loop {
+            let port = ports().map_err(Error::NoPort)?;
+            let client = client(authority.config(port, &admin)?)?;
+            group.spawn(APISERVER, &programs.apiserver, &flags::apiserver(port, &options.apiserver_flags))?;
+            match await_ready(&mut group, APISERVER, || probe(&client, "/readyz")).await {
+                Ok(()) => break port,
+                Err(error) if lost_its_port(&error) && attempts.next().is_some() => group.forget(APISERVER),
+                Err(error) => return Err(error),
+            }
+        };
+
         let user = authority.administrator("system:kube-controller-manager")?;
         folder::write(&state.join(flags::CONTROLLER_KUBECONFIG), &authority.kubeconfig(port, &user))?;
-        let flags = flags::controller_manager(&state, &options.controller_manager_flags);
-        group.spawn(name, &programs.controller_manager, &flags)?;
+        let flags = flags::controller_manager(&options.controller_manager_flags);
+        group.spawn(CONTROLLER_MANAGER, &programs.controller_manager, &flags)?;
 
         let client = client(authority.config(port, &authority.administrator("system:simulated-node")?)?)?;
         node::register(&client).await?;
         // Pods are refused until the controller manager has made this account.
-        await_ready(&mut group, name, &client, "/api/v1/namespaces/default/serviceaccounts/default").await?;
+        let account = "/api/v1/namespaces/default/serviceaccounts/default";
+        await_ready(&mut group, CONTROLLER_MANAGER, || probe(&client, account)).await?;
 
         let kubeconfig = dir.join(KUBECONFIG);
         folder::write(&kubeconfig, &authority.kubeconfig(port, &admin))?;
@@ -139,34 +140,21 @@ impl Drop for Sandbox {
     }
 }
 
-/// The keys that start-up needs after the programs' own have been written to the state folder.
-struct Keys {
-    etcd_authority: Authority,
-    etcd: Identity,
-    authority: Authority,
-}
-
-impl Keys {
-    fn write(state: &Path) -> Result<Self, Error> {
-        let etcd_authority = Authority::new("davit-sandbox-etcd")?;
-        let etcd = etcd_authority.server("etcd")?;
-        let authority = Authority::new("davit-sandbox")?;
-        let server = authority.server("kube-apiserver")?;
-        let (token_key, token_public_key) = pki::key_pair()?;
-        for (name, pem) in [
-            (flags::ETCD_AUTHORITY, &etcd_authority.pem),
-            (flags::ETCD_CERTIFICATE, &etcd.certificate),
-            (flags::ETCD_KEY, &etcd.key),
-            (flags::AUTHORITY, &authority.pem),
-            (flags::SERVER_CERTIFICATE, &server.certificate),
-            (flags::SERVER_KEY, &server.key),
-            (flags::TOKEN_KEY, &token_key),
-            (flags::TOKEN_PUBLIC_KEY, &token_public_key),
-        ] {
-            folder::write(&state.join(name), pem)?;
-        }
-        Ok(Self { etcd_authority, etcd, authority })
+/// Writes the keys that the programs read, and returns their authority.
+fn write_keys(state: &Path) -> Result<Authority, Error> {
+    let authority = Authority::new("davit-sandbox")?;
+    let server = authority.server(APISERVER)?;
+    let (token_key, token_public_key) = pki::key_pair()?;
+    for (name, pem) in [
+        (flags::AUTHORITY, &authority.pem),
+        (flags::SERVER_CERTIFICATE, &server.certificate),
+        (flags::SERVER_KEY, &server.key),
+        (flags::TOKEN_KEY, &token_key),
+        (flags::TOKEN_PUBLIC_KEY, &token_public_key),
+    ] {
+        folder::write(&state.join(name), pem)?;
     }
+    Ok(authority)
 }
 
 /// A source of ports that are probably free.
@@ -176,38 +164,8 @@ fn free_port() -> io::Result<u16> {
     Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
 }
 
-/// A program that listens, and how to ask whether it is ready.
-struct Server<'a> {
-    name: &'static str,
-    path: &'a Path,
-    flags: &'a (dyn Fn(u16) -> Vec<OsString> + Sync),
-    authority: &'a Authority,
-    user: &'a Identity,
-    health: &'static str,
-}
-
-impl Server<'_> {
-    /// Returns the port. Another process may take it before the program does; the program then
-    /// exits and is given another. That process cannot pass for ours, as it lacks the certificate.
-    async fn start(&self, group: &mut Group, ports: &mut Ports<'_>) -> Result<u16, Error> {
-        let mut attempt = 1;
-        loop {
-            let port = ports().map_err(Error::NoPort)?;
-            let client = client(self.authority.config(port, self.user)?)?;
-            group.spawn(self.name, self.path, &(self.flags)(port))?;
-            match await_ready(group, self.name, &client, self.health).await {
-                Err(Error::Exited { program, log, .. })
-                    if program == self.name
-                        && log.text.contains("address already in use")
-                        && attempt < PORT_ATTEMPTS =>
-                {
-                    group.forget(program);
-                    attempt += 1;
-                }
-                ready => return ready.map(|()| port),
-            }
-        }
-    }
+fn lost_its_port(error: &Error) -> bool {
+    matches!(error, Error::Exited { program: APISERVER, log, .. } if log.text.contains("address already in use"))
 }
 
 fn client(mut config: kube::Config) -> Result<kube::Client, Error> {
@@ -216,32 +174,32 @@ fn client(mut config: kube::Config) -> Result<kube::Client, Error> {
     kube::Client::try_from(config).map_err(|error| Error::Api { step: "make a client", cause: chain(&error) })
 }
 
-/// Asks for `path` until it is served, a program stops or the time is up.
-async fn await_ready(
+/// Whether `path` is served, and if not, why.
+async fn probe(client: &kube::Client, path: &'static str) -> Result<(), String> {
+    let mut request = http::Request::new(Vec::new().into());
+    *request.uri_mut() = http::Uri::from_static(path);
+    match timeout(PROBE_TIME, client.send(request)).await {
+        Ok(Ok(response)) if response.status().is_success() => Ok(()),
+        Ok(Ok(response)) => Err(format!("{path}: {}", response.status())),
+        Ok(Err(error)) => Err(chain(&error)),
+        Err(_) => Err(format!("{path}: no answer")),
+    }
+}
+
+/// Repeats `check` until it passes, a program stops or the time is up.
+async fn await_ready<F: Future<Output = Result<(), String>>>(
     group: &mut Group,
     program: &'static str,
-    client: &kube::Client,
-    path: &'static str,
+    check: impl Fn() -> F,
 ) -> Result<(), Error> {
     let started = Instant::now();
-    loop {
-        let mut request = http::Request::new(Vec::new().into());
-        *request.uri_mut() = http::Uri::from_static(path);
-        let cause = match timeout(PROBE_TIME, client.send(request)).await {
-            Ok(Ok(response)) if response.status().is_success() => return Ok(()),
-            Ok(Ok(response)) => format!("{path}: {}", response.status()),
-            Ok(Err(error)) => chain(&error),
-            Err(_) => format!("{path}: no answer"),
-        };
+    while let Err(cause) = check().await {
         group.check()?;
         if started.elapsed() > START_TIME {
-            return Err(Error::NotReady {
-                program,
-                seconds: START_TIME.as_secs(),
-                cause,
-                log: group.log(program),
-            });
+            let seconds = START_TIME.as_secs();
+            return Err(Error::NotReady { program, seconds, cause, log: group.log(program) });
         }
         sleep(folder::POLL).await;
     }
+    Ok(())
 }

@@ -1,3 +1,4 @@
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use rustix::process::{Signal, kill_process, test_kill_process};
@@ -77,39 +78,17 @@ fn changes_take_effect(kubectl: &Kubectl) {
     kubectl.expect("pv", "{.items[*].metadata.name}", "");
 }
 
-/// etcd answers its own certificate, and neither an anonymous client nor the cluster's administrator.
-async fn etcd_is_closed(sandbox: &Sandbox, state: &Path, port: u16) {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-    let read = |name| BASE64_STANDARD.encode(std::fs::read(state.join(name)).unwrap());
-    let mut own = kube::config::AuthInfo::default();
-    own.client_certificate_data = Some(read(flags::ETCD_CERTIFICATE));
-    own.client_key_data = Some(read(flags::ETCD_KEY).into());
-    for (user, admitted) in [(own, true), (Default::default(), false), (sandbox.config().auth_info, false)] {
-        let mut config = kube::Config::new(pki::url(port).parse().unwrap());
-        config.root_cert_file = Some(state.join(flags::ETCD_AUTHORITY));
-        config.auth_info = user;
-        let answer =
-            client(config).unwrap().request_text(http::Request::get("/health").body(vec![]).unwrap()).await;
-        assert_eq!(answer.is_ok(), admitted, "{answer:?}");
-    }
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_control_plane_runs_workloads_and_leaves_no_process() {
     let programs = Programs::find_or_fetch().await.unwrap();
-    let dir = tempfile::tempdir().unwrap();
+    // The name is longer than a socket's path may be.
+    let dir = tempfile::Builder::new().prefix(&"long name ".repeat(12)).tempdir().unwrap();
 
-    // Each server is first offered a port that is taken.
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut offered = Vec::new();
-    let mut ports = || {
-        let port = if offered.len() % 2 == 0 { taken.local_addr()?.port() } else { free_port()? };
-        offered.push(port);
-        Ok(port)
-    };
+    let mut first = Some(taken.local_addr().unwrap().port());
+    let mut ports = || first.take().map_or_else(free_port, Ok);
     let sandbox = Sandbox::start_on(dir.path(), &programs, &Options::default(), &mut ports).await.unwrap();
-    assert!(offered.len() >= 4, "{offered:?}");
-    etcd_is_closed(&sandbox, &dir.path().join(STATE), offered[1]).await;
+    assert_eq!(dir.path().metadata().unwrap().mode() & 0o777, 0o700, "others could reach etcd");
 
     let kubectl = Kubectl { program: &programs.kubectl, kubeconfig: sandbox.kubeconfig() };
     tokio::task::block_in_place(|| {

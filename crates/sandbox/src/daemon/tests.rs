@@ -20,7 +20,7 @@ async fn hold_a_program(dir: &Path) {
     let holder = Holder::claim(dir).unwrap();
     let mut group = Group::new(dir).await.unwrap();
     std::thread::scope(|scope| {
-        scope.spawn(|| group.spawn("sleep", Path::new("sleep"), &["120".into()]).unwrap());
+        scope.spawn(|| group.spawn("sleep", Path::new("/bin/sleep"), &["120".into()]).unwrap());
     });
     assert_ne!(getpgid(Some(group.pids()[0])).unwrap(), getpgid(None).unwrap(), "Ctrl-C would reach it");
     holder.ready().unwrap();
