@@ -1,0 +1,308 @@
+//! Walks a template's tree and writes its output.
+//!
+//! Every node and operand costs a step. Everything that recurses passes through [`Evaluator::nested`],
+//! which is what bounds the stack.
+
+use crate::budget::MAX_CALL_DEPTH;
+use crate::error::{Fault, Result, suggestion};
+use crate::functions::{self, Body, Function, Param};
+use crate::rendered::{Output, Rendered};
+use crate::runtime::Runtime;
+use crate::syntax::{File, Node, NodeKind, Operand, Pipeline, ROOT, Term, Variable};
+use crate::value::{Data, IntType};
+use crate::{Origin, Value, format};
+
+pub(crate) fn render(file: &File, name: &str, data: &Value, runtime: Runtime) -> Result<Rendered> {
+    let mut evaluator = Evaluator { file, runtime, output: Output::default(), variables: vec![], depth: 0 };
+    evaluator.template(name, data)?;
+    evaluator.output.finish()
+}
+
+struct Evaluator<'a> {
+    file: &'a File,
+    runtime: Runtime<'a>,
+    output: Output,
+    /// Those of the running template, innermost last.
+    variables: Vec<(Variable, Value)>,
+    depth: usize,
+}
+
+#[derive(PartialEq)]
+enum Flow {
+    Next,
+    Break,
+    Continue,
+}
+
+/// What a function or a method is called with.
+#[derive(Default)]
+struct Arguments<'a> {
+    receiver: Option<Value>,
+    written: &'a [Operand],
+    piped: Option<Value>,
+}
+
+impl Arguments<'_> {
+    fn len(&self) -> usize {
+        self.written.len() + usize::from(self.piped.is_some())
+    }
+}
+
+impl Evaluator<'_> {
+    fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_CALL_DEPTH {
+            return Err(Fault::limit(format!(
+                "template calls and blocks are nested more than {MAX_CALL_DEPTH} deep; does one call itself?"
+            )));
+        }
+        self.depth += 1;
+        let result = run(self);
+        self.depth -= 1;
+        result
+    }
+
+    fn template(&mut self, name: &str, data: &Value) -> Result<()> {
+        self.runtime.budget.bytes(name.len())?;
+        self.runtime.budget.steps(2)?;
+        let Some(body) = self.file.templates.get(name) else {
+            let mut known: Vec<_> = self.file.templates.keys().map(String::as_str).collect();
+            known.sort_unstable();
+            return Err(
+                format!("template {name:?} is not defined{}", suggestion(name, known.into_iter())).into()
+            );
+        };
+        let outer = std::mem::replace(&mut self.variables, vec![(ROOT, data.clone())]);
+        self.nodes(body, data)?;
+        self.variables = outer;
+        Ok(())
+    }
+
+    fn nodes(&mut self, nodes: &[Node], dot: &Value) -> Result<Flow> {
+        self.nested(|this| {
+            for node in nodes {
+                match this.node(node, dot).map_err(|fault| fault.at(node.line))? {
+                    Flow::Next => {}
+                    flow => return Ok(flow),
+                }
+            }
+            Ok(Flow::Next)
+        })
+    }
+
+    fn node(&mut self, node: &Node, dot: &Value) -> Result<Flow> {
+        self.runtime.budget.steps(1)?;
+        let visible = self.variables.len();
+        let flow = match &node.kind {
+            NodeKind::Text(text) => return self.write(text.as_bytes(), node.line, None),
+            NodeKind::Action(pipeline) => return self.action(pipeline, node.line, dot),
+            NodeKind::Template { name, data } => {
+                let data = data.as_ref().map_or(Ok(Value::nil()), |data| self.pipeline(data, dot))?;
+                return self.template(name, &data).map(|()| Flow::Next);
+            }
+            NodeKind::Break => Flow::Break,
+            NodeKind::Continue => Flow::Continue,
+            NodeKind::Choice { moves_dot, branches, otherwise } => {
+                self.choice(*moves_dot, branches, otherwise, dot)?
+            }
+            NodeKind::Range { over, body, otherwise } => self.range(over, body, otherwise, dot)?,
+        };
+        self.variables.truncate(visible);
+        Ok(flow)
+    }
+
+    fn write(&mut self, bytes: &[u8], line: usize, origin: Option<Origin>) -> Result<Flow> {
+        self.runtime.budget.output(bytes.len())?;
+        // The record of who wrote it can be far larger than the text.
+        self.runtime.budget.elements(2)?;
+        self.output.write(bytes, line, origin);
+        Ok(Flow::Next)
+    }
+
+    fn action(&mut self, pipeline: &Pipeline, line: usize, dot: &Value) -> Result<Flow> {
+        let value = self.pipeline(pipeline, dot)?;
+        if !pipeline.variables.is_empty() {
+            return Ok(Flow::Next);
+        }
+        let text = match value.data {
+            Data::Nil => Value::string("<no value>").with_origin(&value.origin),
+            _ => format::stringify(&value, self.runtime.budget)?,
+        };
+        self.write(text.bytes(), line, Some(text.origin.clone()))
+    }
+
+    fn choice(
+        &mut self,
+        moves_dot: bool,
+        branches: &[(Pipeline, Vec<Node>)],
+        otherwise: &[Node],
+        dot: &Value,
+    ) -> Result<Flow> {
+        for (condition, body) in branches {
+            let value = self.pipeline(condition, dot)?;
+            if value.is_true() {
+                return self.nodes(body, if moves_dot { &value } else { dot });
+            }
+        }
+        self.nodes(otherwise, dot)
+    }
+
+    fn range(&mut self, over: &Pipeline, body: &[Node], otherwise: &[Node], dot: &Value) -> Result<Flow> {
+        let subject = self.pipeline(over, dot)?;
+        let (entries, count) = match &subject.data {
+            Data::Nil => (vec![], 0),
+            Data::List(list) => (vec![], list.items.len()),
+            Data::Dict(dict) => (subject.entries(self.runtime.budget)?, dict.slots.borrow().len()),
+            Data::Int(..) if over.variables.len() > 1 => {
+                return Err("range over a number takes one variable".into());
+            }
+            Data::Int(n, _) => (vec![], usize::try_from(*n).unwrap_or(0)),
+            _ => return Err(format!("range cannot iterate over a {}", subject.type_name()).into()),
+        };
+        if count == 0 {
+            // As in Go, a `break` here leaves only this range.
+            return self
+                .nodes(otherwise, dot)
+                .map(|flow| if flow == Flow::Break { Flow::Next } else { flow });
+        }
+        let visible = self.variables.len();
+        for i in 0..count {
+            self.runtime.budget.steps(1)?;
+            let (key, item) = match &subject.data {
+                Data::List(list) => {
+                    (Value::int(i as i64), self.runtime.budget.mark(list.items[i].clone(), &subject.origin)?)
+                }
+                Data::Int(_, kind) => {
+                    (Value::nil(), Value { data: Data::Int(i as i64, *kind), origin: subject.origin.clone() })
+                }
+                _ => entries[i].clone(),
+            };
+            for (&variable, value) in over.variables.iter().rev().zip([item.clone(), key]) {
+                *self.variable(variable)? = value;
+            }
+            let flow = self.nodes(body, &item)?;
+            self.variables.truncate(visible);
+            if flow == Flow::Break {
+                break;
+            }
+        }
+        Ok(Flow::Next)
+    }
+
+    fn variable(&mut self, variable: Variable) -> Result<&mut Value> {
+        let Some(at) = self.variables.iter().rposition(|(declared, _)| *declared == variable) else {
+            return Err(format!("undefined variable {}", self.file.variables[variable]).into());
+        };
+        self.runtime.budget.steps((self.variables.len() - at) / 32)?;
+        Ok(&mut self.variables[at].1)
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline, dot: &Value) -> Result<Value> {
+        let mut piped = None;
+        for command in &pipeline.commands {
+            if matches!(command.head.term, Term::Nil) {
+                return Err(Fault::from("nil is not a command").at(command.head.line));
+            }
+            let arguments = Arguments { receiver: None, written: &command.arguments, piped };
+            piped = Some(self.operand(&command.head, arguments, dot)?);
+        }
+        let value = piped.unwrap_or_default();
+        for &variable in &pipeline.variables {
+            if pipeline.assigns {
+                *self.variable(variable)? = value.clone();
+            } else {
+                self.runtime.budget.elements(1)?;
+                self.variables.push((variable, value.clone()));
+            }
+        }
+        Ok(value)
+    }
+
+    /// The arguments go to the last field or, if there is none, to the term.
+    fn operand(&mut self, operand: &Operand, mut arguments: Arguments, dot: &Value) -> Result<Value> {
+        let mut share = |last: bool| if last { std::mem::take(&mut arguments) } else { Arguments::default() };
+        let at = |fault: Fault| fault.at(operand.line);
+        let mut value = self.term(&operand.term, share(operand.fields.is_empty()), dot).map_err(at)?;
+        for (i, name) in operand.fields.iter().enumerate() {
+            value = self.field(value, name, share(i + 1 == operand.fields.len()), dot).map_err(at)?;
+        }
+        Ok(value)
+    }
+
+    fn term(&mut self, term: &Term, arguments: Arguments, dot: &Value) -> Result<Value> {
+        self.runtime.budget.steps(1)?;
+        Ok(match term {
+            Term::Function(function) => return self.call(function, arguments, dot),
+            _ if arguments.len() > 0 => return Err("only a function can take arguments".into()),
+            Term::Dot => dot.clone(),
+            Term::Nil => Value::nil(),
+            Term::Bool(b) => (*b).into(),
+            Term::Number(number) if number.written_as_float => number.float.into(),
+            Term::Number(number) => Value::int(number.int.ok_or("the number is too large for an int")?),
+            Term::Text(bytes) => Data::Text(bytes.clone()).into(),
+            Term::Variable(variable) => self.variable(*variable)?.clone(),
+            Term::Group(pipeline) => self.nested(|this| this.pipeline(pipeline, dot))?,
+        })
+    }
+
+    fn field(&mut self, receiver: Value, name: &str, arguments: Arguments, dot: &Value) -> Result<Value> {
+        self.runtime.budget.steps(1 + name.len() / 64)?;
+        if let Data::Dict(_) = receiver.data {
+            if arguments.len() > 0 {
+                return Err(format!(".{name} is not a function, but has arguments").into());
+            }
+            return receiver
+                .get(name.as_bytes(), self.runtime.budget)?
+                .ok_or_else(|| missing(&receiver, name));
+        }
+        match functions::members(&receiver).iter().find(|member| member.name == name) {
+            Some(member) => self.call(member, Arguments { receiver: Some(receiver), ..arguments }, dot),
+            None => Err(missing(&receiver, name)),
+        }
+    }
+
+    fn call(&mut self, function: &Function, arguments: Arguments, dot: &Value) -> Result<Value> {
+        function.check_count(arguments.len())?;
+        let mut values = Vec::with_capacity(arguments.len() + 1);
+        values.extend(arguments.receiver);
+        for (i, operand) in arguments.written.iter().enumerate() {
+            let value = match (&operand.term, function.param(i)) {
+                (Term::Number(number), Param::Float) => number.float.into(),
+                (Term::Number(number), param @ (Param::Int | Param::Duration))
+                    if let Some(n) = number.int =>
+                {
+                    Data::Int(n, if param == Param::Int { IntType::Int } else { IntType::Duration }).into()
+                }
+                _ => self.operand(operand, Arguments::default(), dot)?,
+            };
+            let value =
+                function.accept(i, value, !operand.fields.is_empty()).map_err(|f| f.at(operand.line))?;
+            let decided = matches!(function.body, Body::StopAt(truth) if value.is_true() == truth);
+            values.push(value);
+            if decided {
+                return function.apply(&values, &mut self.runtime);
+            }
+        }
+        if let Some(value) = arguments.piped {
+            values.push(function.accept(arguments.written.len(), value, false)?);
+        }
+        function.apply(&values, &mut self.runtime)
+    }
+}
+
+fn missing(receiver: &Value, name: &str) -> Fault {
+    match &receiver.data {
+        Data::Nil => format!("cannot read .{name} of nil").into(),
+        Data::Dict(dict) => {
+            let slots = dict.slots.borrow();
+            let known = slots
+                .iter()
+                .filter(|(_, slot)| !receiver.origin.is_confidential() && !slot.key_origin.is_confidential())
+                .filter_map(|(key, _)| str::from_utf8(key).ok());
+            format!("map has no entry for key {name:?}{}", suggestion(name, known)).into()
+        }
+        _ => {
+            let known = functions::members(receiver).iter().map(|member| member.name);
+            format!("{} has no field {name}{}", receiver.type_name(), suggestion(name, known)).into()
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Comparisons. As in Go, only values of one kind compare: `eq "1" 1` is an error, not false.
+
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use super::Param::Any;
+use super::{Function, function};
+use crate::budget::deeper;
+use crate::error::{Fault, Result};
+use crate::runtime::Runtime;
+use crate::value::Data;
+use crate::{Budget, Value};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    function("eq", &[Any, Any], eq).variadic(Any).shallow(),
+    function("ne", &[Any, Any], |a, rt| Ok((!eq(a, rt)?.is_true()).into())).shallow(),
+    function("lt", &[Any, Any], |a, _| Ok(order(a)?.is_lt().into())).shallow(),
+    function("le", &[Any, Any], |a, _| Ok(order(a)?.is_le().into())).shallow(),
+    function("gt", &[Any, Any], |a, _| Ok(order(a)?.is_gt().into())).shallow(),
+    function("ge", &[Any, Any], |a, _| Ok(order(a)?.is_ge().into())).shallow(),
+    function("deepEqual", &[Any, Any], |a, rt| Ok(deep_equal(&a[0], &a[1], 0, rt.budget)?.into())),
+];
+
+fn eq(a: &[Value], rt: &mut Runtime) -> Result<Value> {
+    for other in &a[1..] {
+        if let (Data::Object(x), Data::Object(y)) = (&a[0].data, &other.data) {
+            rt.budget.steps(40 + (x.text().len() + y.text().len()) / 64)?;
+        }
+        if equal(&a[0], other)? {
+            return Ok(true.into());
+        }
+    }
+    Ok(false.into())
+}
+
+fn incompatible(a: &Value, b: &Value) -> Fault {
+    let hint = match (&a.data, &b.data) {
+        (Data::Int(..), Data::Text(_) | Data::Float(_)) | (Data::Text(_) | Data::Float(_), Data::Int(..)) => {
+            "; convert one with `int`"
+        }
+        _ => "",
+    };
+    format!("cannot compare {} with {}{hint}", a.type_name(), b.type_name()).into()
+}
+
+fn equal(a: &Value, b: &Value) -> Result<bool> {
+    let nil = |value: &Value| value.is_nil() || matches!(&value.data, Data::List(list) if list.nil);
+    Ok(match (&a.data, &b.data) {
+        (Data::Nil, _) | (_, Data::Nil) => nil(a) && nil(b),
+        (Data::List(_), Data::List(_)) if nil(a) || nil(b) => nil(a) && nil(b),
+        (Data::Bool(x), Data::Bool(y)) => x == y,
+        (Data::Int(x, _), Data::Int(y, _)) => x == y,
+        (Data::Float(x), Data::Float(y)) => x == y,
+        (Data::Text(x), Data::Text(y)) => x == y,
+        (Data::Object(x), Data::Object(y)) if x.type_name() == y.type_name() => {
+            Rc::ptr_eq(x, y) || !x.type_name().starts_with('*') && x.text() == y.text()
+        }
+        _ => return Err(incompatible(a, b)),
+    })
+}
+
+fn order(a: &[Value]) -> Result<Ordering> {
+    match (&a[0].data, &a[1].data) {
+        (Data::Int(x, _), Data::Int(y, _)) => Ok(x.cmp(y)),
+        // Go defines `gt` as "not `le`", which makes it true of NaN.
+        (Data::Float(x), Data::Float(y)) => Ok(x.partial_cmp(y).unwrap_or(Ordering::Greater)),
+        (Data::Text(x), Data::Text(y)) => Ok(x.cmp(y)),
+        _ => Err(incompatible(&a[0], &a[1])),
+    }
+}
+
+/// Go's `reflect.DeepEqual`, for which the types must be the same.
+pub(super) fn deep_equal(a: &Value, b: &Value, depth: usize, budget: &mut Budget) -> Result<bool> {
+    budget.steps(1 + a.bytes().len().min(b.bytes().len()) / 256)?;
+    if a.type_name() != b.type_name() {
+        return Ok(false);
+    }
+    match (&a.data, &b.data) {
+        (Data::List(x), Data::List(y)) => {
+            if x.nil != y.nil || x.items.len() != y.items.len() {
+                return Ok(false);
+            }
+            for (x, y) in x.items.iter().zip(&y.items) {
+                if !deep_equal(x, y, deeper(depth)?, budget)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        }
+        (Data::Dict(x), Data::Dict(y)) => {
+            let (x, y) = (x.slots.borrow(), y.slots.borrow());
+            for (x, y) in x.iter().zip(y.iter()) {
+                budget.steps(x.0.len() / 256)?;
+                if x.0 != y.0 || !deep_equal(&x.1.value, &y.1.value, deeper(depth)?, budget)? {
+                    return Ok(false);
+                }
+            }
+            Ok(x.len() == y.len())
+        }
+        (Data::Object(x), Data::Object(y)) => {
+            let (x, y) = (x.text(), y.text());
+            budget.steps(20 + (x.len() + y.len()) / 256)?;
+            Ok(x == y)
+        }
+        _ => equal(a, b),
+    }
+}

@@ -1,0 +1,225 @@
+//! The functions that templates call, as tables.
+//!
+//! An entry declares its Go parameter types and how far it looks into its arguments. From that,
+//! [`Function::accept`] checks types and [`Function::apply`] charges the budget and passes origins on, so
+//! that most bodies are a plain expression. A body pays only for work that outgrows its arguments.
+
+mod builtin;
+mod case;
+mod certificate;
+mod compare;
+mod crypto;
+mod der;
+mod dict;
+mod duration;
+mod encode;
+mod keys;
+mod layout;
+mod list;
+mod number;
+mod pattern;
+mod random;
+mod regex;
+mod semver;
+mod text;
+mod time;
+mod url;
+
+pub(crate) use pattern::Pattern;
+pub(crate) use random::Stream;
+pub(crate) use time::spell;
+
+use crate::error::{Result, suggestion};
+use crate::runtime::Runtime;
+use crate::value::{Data, Element, IntType};
+use crate::{Origin, Value};
+
+/// A set of functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Functions {
+    /// Go's builtins, Sprig 2.22.0 without its environment and path functions, and `toYaml`.
+    Kudo,
+}
+
+impl Functions {
+    pub(crate) fn all(self) -> impl Iterator<Item = &'static Function> {
+        let tables = match self {
+            Functions::Kudo => [
+                builtin::FUNCTIONS,
+                compare::FUNCTIONS,
+                text::FUNCTIONS,
+                number::FUNCTIONS,
+                list::FUNCTIONS,
+                dict::FUNCTIONS,
+                encode::FUNCTIONS,
+                case::FUNCTIONS,
+                regex::FUNCTIONS,
+                semver::FUNCTIONS,
+                url::FUNCTIONS,
+                time::FUNCTIONS,
+                random::FUNCTIONS,
+                crypto::FUNCTIONS,
+                keys::FUNCTIONS,
+                certificate::FUNCTIONS,
+            ],
+        };
+        tables.into_iter().flatten()
+    }
+
+    pub(crate) fn find(self, name: &str) -> Result<&'static Function, String> {
+        self.all().find(|function| function.name == name).ok_or_else(|| {
+            format!("function {name:?} is not defined{}", suggestion(name, self.all().map(|f| f.name)))
+        })
+    }
+}
+
+/// The fields and methods of a value that is not a map.
+pub(crate) fn members(value: &Value) -> &'static [Function] {
+    match &value.data {
+        Data::Object(object) => object.members(),
+        Data::Int(_, IntType::Duration) => duration::MEMBERS,
+        _ => &[],
+    }
+}
+
+type Run = fn(&[Value], &mut Runtime) -> Result<Value>;
+
+#[derive(Debug)]
+pub(crate) struct Function {
+    pub name: &'static str,
+    pub body: Body,
+    pub random: bool,
+    /// A method's receiver is not among them.
+    params: &'static [Param],
+    /// The type of any further arguments.
+    rest: Option<Param>,
+    reads: Reads,
+}
+
+#[derive(Debug)]
+pub(crate) enum Body {
+    Run(Run),
+    /// Gives the first argument of this truth, or else the last; later ones are not evaluated.
+    StopAt(bool),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Param {
+    Any,
+    Text,
+    Int,
+    Float,
+    Bool,
+    /// `map[string]interface{}`.
+    Map,
+    /// `[]interface{}`.
+    Slice,
+    Duration,
+    /// An object of this Go type.
+    Named(&'static str),
+}
+
+#[derive(Debug)]
+enum Reads {
+    /// The result has the origin of all that is in the arguments.
+    Everything,
+    /// The result has the origin of each argument, but not of the elements in them.
+    Surface,
+    /// Values are only moved about, each with its own origin.
+    Nothing,
+}
+
+const fn function(name: &'static str, params: &'static [Param], run: Run) -> Function {
+    Function { name, body: Body::Run(run), random: false, params, rest: None, reads: Reads::Everything }
+}
+
+const fn short_circuit(name: &'static str, stop_at: bool) -> Function {
+    let (params, rest) = (&[Param::Any], Some(Param::Any));
+    Function { name, body: Body::StopAt(stop_at), random: false, params, rest, reads: Reads::Surface }
+}
+
+impl Function {
+    const fn variadic(self, rest: Param) -> Function {
+        Function { rest: Some(rest), ..self }
+    }
+
+    const fn shallow(self) -> Function {
+        Function { reads: Reads::Surface, ..self }
+    }
+
+    const fn moving(self) -> Function {
+        Function { reads: Reads::Nothing, ..self }
+    }
+
+    const fn random(self) -> Function {
+        Function { random: true, ..self }
+    }
+
+    pub fn param(&self, position: usize) -> Param {
+        self.params.get(position).copied().or(self.rest).unwrap_or(Param::Any)
+    }
+
+    pub fn check_count(&self, count: usize) -> Result<()> {
+        let wanted = self.params.len();
+        if count == wanted || count > wanted && self.rest.is_some() {
+            return Ok(());
+        }
+        let at_least = if self.rest.is_some() { "at least " } else { "" };
+        let plural = if wanted == 1 { "" } else { "s" };
+        Err(format!("{} takes {at_least}{wanted} argument{plural}, not {count}", self.name).into())
+    }
+
+    /// Go lets nil stand for a map or a list, unless it comes straight from a field.
+    pub fn accept(&self, position: usize, value: Value, from_field: bool) -> Result<Value> {
+        let wanted = match self.param(position) {
+            Param::Any => return Ok(value),
+            Param::Map if value.is_nil() && !from_field => {
+                return Ok(Value::map([]).with_origin(&value.origin));
+            }
+            Param::Slice if value.is_nil() && !from_field => return Ok(Value::nil_list(Element::Any)),
+            Param::Text => "string",
+            Param::Int => "int",
+            Param::Float => "float64",
+            Param::Bool => "bool",
+            Param::Map => "map[string]interface {}",
+            Param::Slice => "[]interface {}",
+            Param::Duration => "time.Duration",
+            Param::Named(name) => name,
+        };
+        let found = value.type_name();
+        let hint = match (wanted, found) {
+            _ if wanted == found => return Ok(value),
+            ("int", "string" | "int64" | "float64") => "; convert it with `int`",
+            ("string", "bool" | "int" | "int64" | "float64") => "; convert it with `toString`",
+            _ => "",
+        };
+        Err(format!("{}: argument {} must be {wanted}, not {found}{hint}", self.name, position + 1).into())
+    }
+
+    pub fn apply(&self, arguments: &[Value], runtime: &mut Runtime) -> Result<Value> {
+        self.run(arguments, runtime).map_err(|fault| fault.in_function(self.name))
+    }
+
+    fn run(&self, arguments: &[Value], runtime: &mut Runtime) -> Result<Value> {
+        runtime.budget.steps(2)?;
+        let origin = match self.reads {
+            Reads::Everything => Value::survey(arguments, runtime.budget)?,
+            Reads::Surface => {
+                runtime.budget.steps(arguments.iter().map(|value| value.origin.weight()).sum())?;
+                Origin::all(arguments.iter().map(|value| &value.origin))
+            }
+            Reads::Nothing => Origin::default(),
+        };
+        let result = match self.body {
+            Body::Run(run) => run(arguments, runtime)?,
+            Body::StopAt(_) => arguments.last().cloned().unwrap_or_default(),
+        };
+        match self.reads {
+            Reads::Everything => runtime.budget.bytes(result.bytes().len())?,
+            // A string may have been looked up as a key.
+            _ => runtime.budget.steps(arguments.iter().map(|value| value.bytes().len() / 256).sum())?,
+        }
+        let result = runtime.budget.mark(result, &origin)?;
+        Ok(if self.random { result.with_origin(&Origin::random()) } else { result })
+    }
+}

@@ -1,0 +1,81 @@
+//! Output, as a run of pieces that each remember who wrote them.
+
+use std::ops::Range;
+
+use crate::Origin;
+use crate::error::{Fault, Result};
+
+#[derive(Clone, Debug, Default)]
+pub struct Rendered {
+    pub text: String,
+    /// In order, without gaps, and none of them empty.
+    pieces: Vec<Piece>,
+}
+
+#[derive(Clone, Debug)]
+struct Piece {
+    bytes: Range<usize>,
+    line: usize,
+    /// Copied from the template, so its lines are the template's lines.
+    literal: bool,
+    origin: Origin,
+}
+
+impl Rendered {
+    /// The union over all the spans that overlap `bytes`.
+    pub fn origin(&self, bytes: Range<usize>) -> Origin {
+        let first = self.pieces.partition_point(|piece| piece.bytes.end <= bytes.start);
+        let overlapping =
+            self.pieces[first..].iter().take_while(|p| p.bytes.start.max(bytes.start) < bytes.end);
+        Origin::all(overlapping.map(|piece| &piece.origin))
+    }
+
+    /// What each action wrote, in order, if it has an origin.
+    pub fn spans(&self) -> impl Iterator<Item = (Range<usize>, &Origin)> {
+        self.pieces.iter().filter(|p| !p.origin.is_empty()).map(|p| (p.bytes.clone(), &p.origin))
+    }
+
+    /// The line of the template, counted from 1, that wrote this byte. Past the end, the last byte's.
+    pub fn source_line(&self, byte: usize) -> usize {
+        source_line(&self.pieces, self.text.as_bytes(), byte)
+    }
+}
+
+fn source_line(pieces: &[Piece], text: &[u8], byte: usize) -> usize {
+    let byte = byte.min(text.len().saturating_sub(1));
+    let Some(piece) = pieces.get(pieces.partition_point(|piece| piece.bytes.end <= byte)) else { return 1 };
+    let before = text.get(piece.bytes.start..byte).filter(|_| piece.literal).unwrap_or_default();
+    piece.line + before.iter().filter(|&&b| b == b'\n').count()
+}
+
+/// Output in the making. Pieces are bytes, as two of them may share one character.
+#[derive(Default)]
+pub(crate) struct Output {
+    bytes: Vec<u8>,
+    pieces: Vec<Piece>,
+}
+
+impl Output {
+    /// `origin` is `None` for the template's own text.
+    pub fn write(&mut self, bytes: &[u8], line: usize, origin: Option<Origin>) {
+        if bytes.is_empty() {
+            return;
+        }
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(bytes);
+        let (bytes, literal) = (start..self.bytes.len(), origin.is_none());
+        self.pieces.push(Piece { bytes, line, literal, origin: origin.unwrap_or_default() });
+    }
+
+    pub fn finish(self) -> Result<Rendered> {
+        match String::from_utf8(self.bytes) {
+            Ok(text) => Ok(Rendered { text, pieces: self.pieces }),
+            Err(error) => {
+                let line = source_line(&self.pieces, error.as_bytes(), error.utf8_error().valid_up_to());
+                let message =
+                    "the output is not UTF-8; a character was cut in two, or binary data needs b64enc";
+                Err(Fault::from(message).at(line))
+            }
+        }
+    }
+}
