@@ -262,6 +262,12 @@ impl<'a> Loader<'a> {
             self.anchors.insert(anchor, item.clone());
         }
         let at = item.span.start;
+        // A merge moves its entries again at each level.
+        if let Some(Children::Map { key: Some(Key { name: None, .. }), .. }) =
+            self.open.last().map(|open| &open.children)
+        {
+            self.count(item.size, at)?;
+        }
         let added = match self.open.last_mut() {
             Some(parent) => parent.add(item),
             None => item.into_node().map(|node| self.documents.push(node)),

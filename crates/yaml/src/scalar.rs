@@ -136,10 +136,11 @@ fn is_base_60(text: &str) -> bool {
 fn is_timestamp(text: &str) -> bool {
     let within =
         |part: &str, most: u8| part.len() <= 2 && part.parse().is_ok_and(|n: u8| (1..=most).contains(&n));
+    let is_year = |part: &str| part.len() == 4 && part.bytes().all(|b| b.is_ascii_digit());
     let (date, time) = text.split_once(['T', 't', ' ']).map_or((text, None), |(d, t)| (d, Some(t)));
     let parts: Vec<&str> = date.splitn(3, '-').collect();
     matches!(parts[..], [year, month, day]
-        if year.len() == 4 && year.bytes().all(|b| b.is_ascii_digit()) && within(month, 12) && within(day, 31))
+        if is_year(year) && within(month, 12) && within(day, 31))
         && time.is_none_or(|time| {
             time.matches(':').count() >= 2
                 && time.bytes().all(|b| b.is_ascii_digit() || b":.,+-Z".contains(&b))

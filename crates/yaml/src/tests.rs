@@ -109,6 +109,7 @@ fn expansion_and_depth_are_bounded() {
         (chain("x", "[@, @, @, @]", 30), "values"),
         (chain(&"x".repeat(100_000), "[@, @]", 30), "MiB"),
         (chain("x", "[@]", 200), "nested"),
+        (format!("{}{{k: [{}]}}{}", "{<<: ".repeat(90), "1,".repeat(20_000), "}".repeat(90)), "values"),
         ("[".repeat(100_000), "nested"),
         ("- ".repeat(100_000), "nested"),
         ("- 'a'#c\n".repeat(100_000), "comment"),
