@@ -10,8 +10,8 @@ const BYTES: usize = 128 << 20;
 const OUTPUT: usize = 32 << 20;
 const KEY_POINTS: usize = 32;
 
-/// Blocks and parentheses in the text of one template.
-pub(crate) const MAX_NESTING: usize = 100;
+/// Blocks and parentheses in the text of one template, and the parts of a regular expression.
+pub(crate) const MAX_NESTING: u32 = 100;
 /// Blocks, parentheses and template calls that are open at once while rendering.
 pub(crate) const MAX_CALL_DEPTH: usize = 300;
 /// Lists and maps inside a value that is printed, compared or copied.

@@ -164,7 +164,7 @@ impl Evaluator<'_> {
                 .nodes(otherwise, dot)
                 .map(|flow| if flow == Flow::Break { Flow::Next } else { flow });
         }
-        let visible = self.variables.len();
+        let (visible, mut entries) = (self.variables.len(), entries.into_iter());
         for i in 0..count {
             self.runtime.budget.steps(1)?;
             let (key, item) = match &subject.data {
@@ -174,7 +174,7 @@ impl Evaluator<'_> {
                 Data::Int(_, kind) => {
                     (Value::nil(), Value { data: Data::Int(i as i64, *kind), origin: subject.origin.clone() })
                 }
-                _ => entries[i].clone(),
+                _ => entries.next().unwrap_or_default(),
             };
             for (&variable, value) in over.variables.iter().rev().zip([item.clone(), key]) {
                 *self.variable(variable)? = value;

@@ -286,7 +286,7 @@ impl Value {
         }
         match &self.data {
             Data::Text(bytes) => budget.bytes(bytes.len()),
-            Data::Object(object) => budget.steps(10 + object.text().len() / 8),
+            Data::Object(object) => budget.steps(50 + object.text().len() / 8),
             Data::List(list) => {
                 list.items.iter().try_for_each(|item| item.visit(deeper(depth)?, origins, budget))
             }

@@ -84,8 +84,9 @@ impl Printer<'_> {
         self.budget.steps(2)?;
         let textual = matches!(verb, 'v' | 's' | 'q' | 'x' | 'X');
         match &value.data {
+            Data::Nil if matches!(verb, 'v' | 'T') => self.pad("<nil>", spec),
             _ if verb == 'T' => self.string(value.type_name().as_bytes(), 's', spec),
-            Data::Nil if verb == 'v' => self.pad("<nil>", spec),
+
             Data::Nil => self.push(format!("%!{verb}(<nil>)")),
             Data::Bool(b) if matches!(verb, 'v' | 't') => self.pad(b.to_string(), spec),
             Data::Int(n, kind)

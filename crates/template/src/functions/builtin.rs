@@ -132,7 +132,8 @@ fn fail(a: &[Value], _: &mut Runtime) -> Result<Value> {
     let message = if a[0].origin.is_confidential() {
         "the template failed; its message is hidden, as it holds a secret or random value".into()
     } else {
-        a[0].text()
+        // It may end up in a status or an Event, which are small.
+        String::from_utf8_lossy(&a[0].bytes()[..a[0].bytes().len().min(4096)])
     };
     Err(Fault::new(ErrorKind::Failed, message))
 }

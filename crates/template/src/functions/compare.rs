@@ -24,7 +24,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 fn eq(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     for other in &a[1..] {
         if let (Data::Object(x), Data::Object(y)) = (&a[0].data, &other.data) {
-            rt.budget.steps(40 + (x.text().len() + y.text().len()) / 64)?;
+            rt.budget.steps(100 + (x.text().len() + y.text().len()) / 64)?;
         }
         if equal(&a[0], other)? {
             return Ok(true.into());
@@ -99,7 +99,7 @@ pub(super) fn deep_equal(a: &Value, b: &Value, depth: usize, budget: &mut Budget
         }
         (Data::Object(x), Data::Object(y)) => {
             let (x, y) = (x.text(), y.text());
-            budget.steps(20 + (x.len() + y.len()) / 256)?;
+            budget.steps(100 + (x.len() + y.len()) / 256)?;
             Ok(x == y)
         }
         _ => equal(a, b),

@@ -102,7 +102,7 @@ fn derive_password(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     let Some(shapes) = shapes(&a[1].text()) else {
         return Ok(format!("cannot find password template {}", a[1].text()).into());
     };
-    rt.budget.key_points(2)?;
+    rt.budget.key_points(4)?;
     let scoped = |name: &Value| {
         [b"com.lyndir.masterpassword", &(name.bytes().len() as u32).to_be_bytes()[..], name.bytes()].concat()
     };

@@ -23,7 +23,7 @@ const MAX_RSA_BITS: u64 = 8192;
 fn generate(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     Ok(Value::from(match &*a[0].text() {
         "" | "rsa" => rt.budget.key_points(8).map(|()| Rsa::generate(4096, &mut rt.random).pem())?,
-        "dsa" => rt.budget.key_points(4).map(|()| dsa(&mut rt.random))?,
+        "dsa" => rt.budget.key_points(8).map(|()| dsa(&mut rt.random))?,
         "ecdsa" => rt.budget.steps(50_000).map(|()| ecdsa(&mut rt.random))?,
         other => format!("Unknown type {other}"),
     }))

@@ -9,8 +9,11 @@ use std::ops::Range;
 use regex_automata::PatternID;
 use regex_automata::nfa::thompson::{Compiler, NFA, State};
 use regex_automata::util::primitives::StateID;
+use regex_syntax::ParserBuilder;
+use regex_syntax::ast::ErrorKind;
 
 use crate::Budget;
+use crate::budget::MAX_NESTING;
 use crate::error::{Fault, Result};
 
 const MAX_AUTOMATON: usize = 1 << 20;
@@ -45,17 +48,26 @@ impl Pattern {
                 .sum::<usize>();
         let flags = |group: &str| group.chars().take_while(|c| "imsU-".contains(*c)).any(|c| c == 'i');
         budget.steps(wide * if text.split("(?").skip(1).any(flags) { 50_000 } else { 1000 })?;
-        let built = Compiler::new()
-            .syntax(regex_automata::util::syntax::Config::new().octal(true).utf8(false).nest_limit(50))
-            .configure(NFA::config().nfa_size_limit(Some(MAX_AUTOMATON)))
-            .build(&respelled);
-        match built {
-            Ok(nfa) => budget.steps(nfa.memory_usage() / 4).map(|()| Ok(Pattern(nfa))),
-            Err(error) if error.size_limit().is_some() => {
-                Err(Fault::limit("the regular expression is too large"))
+        let too_large = || Fault::limit("the regular expression is too large");
+        let tree = match ParserBuilder::new()
+            .octal(true)
+            .utf8(false)
+            .nest_limit(MAX_NESTING)
+            .build()
+            .parse(&respelled)
+        {
+            Ok(tree) => tree,
+            Err(regex_syntax::Error::Parse(error))
+                if matches!(error.kind(), ErrorKind::NestLimitExceeded(_)) =>
+            {
+                return Err(too_large());
             }
-            Err(_) => Ok(Err(INVALID)),
-        }
+            Err(_) => return Ok(Err(INVALID)),
+        };
+        let limits = NFA::config().nfa_size_limit(Some(MAX_AUTOMATON));
+        let nfa = Compiler::new().configure(limits).build_from_hir(&tree).map_err(|_| too_large())?;
+        budget.steps(nfa.memory_usage() / 4)?;
+        Ok(Ok(Pattern(nfa)))
     }
 
     pub(super) fn group_number(&self, name: &str) -> Option<usize> {
@@ -186,7 +198,7 @@ fn respell(pattern: &str) -> Option<String> {
             }
             ('[', Some(_))
                 if let Some(end) =
-                    rest.strip_prefix(':').and_then(|r| r.get(..r.len().min(9))?.find(":]")) =>
+                    rest.strip_prefix(':').and_then(|r| r[..r.floor_char_boundary(9)].find(":]")) =>
             {
                 out.push(c);
                 out.push_str(&rest[..end + 3]);

@@ -1,7 +1,5 @@
 //! Cutting, joining and padding strings. Like Go, these count bytes, not characters.
 
-use std::collections::HashSet;
-
 use bstr::ByteSlice;
 
 use super::Param::{Any, Int, Text};
@@ -101,8 +99,10 @@ fn trim(text: &Value, budget: &mut Budget, unwanted: impl Fn(char) -> bool) -> R
 
 fn trim_all(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     rt.budget.steps(a[0].bytes().len())?;
-    let unwanted: HashSet<char> = a[0].bytes().chars().collect();
-    trim(&a[1], rt.budget, |c| unwanted.contains(&c))
+    rt.budget.characters(a[1].bytes().len())?;
+    let mut unwanted: Vec<char> = a[0].bytes().chars().collect();
+    unwanted.sort_unstable();
+    trim(&a[1], rt.budget, |c| unwanted.binary_search(&c).is_ok())
 }
 
 fn replace(a: &[Value], rt: &mut Runtime) -> Result<Value> {

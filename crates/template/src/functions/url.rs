@@ -62,6 +62,8 @@ fn user(text: &str) -> Option<String> {
 /// A host without its port and brackets.
 fn host_name(host: &str) -> Option<&str> {
     host.bytes().all(|b| !b.is_ascii() || b == b'%' || is_allowed(b, IN_HOST)).then_some(())?;
+    // Only what is not ASCII may be escaped, and the percent sign itself.
+    host.split('%').skip(1).all(|code| code.starts_with("25") || code >= "8").then_some(())?;
     let (name, port) = match host.strip_prefix('[') {
         Some(rest) => rest.rsplit_once(']')?,
         None => host.split_at(host.rfind(':').unwrap_or(host.len())),
@@ -106,33 +108,35 @@ fn parse(text: &str) -> Option<Value> {
 }
 
 fn join(a: &[Value], rt: &mut Runtime) -> Result<Value> {
-    let mut part = |key: &str| -> Result<String> {
+    let mut part = |key: &str| -> Result<Value> {
         let value = a[0].get(key.as_bytes(), rt.budget)?.unwrap_or_else(|| "".into());
         rt.budget.characters(value.bytes().len())?;
         match value.data {
-            Data::Text(_) => Ok(value.text().into_owned()),
+            Data::Text(_) => Ok(value),
             _ => Err(format!("{key} must be a string, not {}", value.type_name()).into()),
         }
     };
     let (scheme, opaque, host, userinfo) =
         (part("scheme")?, part("opaque")?, part("host")?, part("userinfo")?);
     let (path, query, fragment) = (part("path")?, part("query")?, part("fragment")?);
-    let userinfo = user(&userinfo).ok_or("userinfo holds a character that must be escaped")?;
+    let [scheme, opaque, query] = [scheme, opaque, query].map(|part| part.text().into_owned());
+    let (host, path) = (host.bytes(), path.bytes());
+    let userinfo = user(&userinfo.text()).ok_or("userinfo holds a character that must be escaped")?;
     let around = |before: &str, text: &str, after: &str| {
         if text.is_empty() { String::new() } else { [before, text, after].concat() }
     };
     let mut url = around("", &scheme, ":") + &opaque;
     if opaque.is_empty() {
-        let authority = around("", &userinfo, "@") + &escape(host.as_bytes(), IN_HOST);
+        let authority = around("", &userinfo, "@") + &escape(host, IN_HOST);
         if !authority.is_empty() || !scheme.is_empty() && !path.is_empty() {
             url = url + "//" + &authority;
         }
-        if !host.is_empty() && !path.is_empty() && !path.starts_with('/') {
+        if !host.is_empty() && !path.is_empty() && !path.starts_with(b"/") {
             url.push('/');
-        } else if url.is_empty() && path.split('/').next().is_some_and(|first| first.contains(':')) {
+        } else if url.is_empty() && path.iter().take_while(|&&b| b != b'/').any(|&b| b == b':') {
             url.push_str("./");
         }
-        url += &if path == "*" { path } else { escape(path.as_bytes(), IN_PATH) };
+        url += &escape(path, if path == b"*" { "*" } else { IN_PATH });
     }
-    Ok((url + &around("?", &query, "") + &around("#", &escape(fragment.as_bytes(), IN_FRAGMENT), "")).into())
+    Ok((url + &around("?", &query, "") + &around("#", &escape(fragment.bytes(), IN_FRAGMENT), "")).into())
 }

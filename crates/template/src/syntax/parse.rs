@@ -37,7 +37,7 @@ struct Parser<'a> {
     file: File,
     numbers: HashMap<&'a str, Variable>,
     scope: Scope,
-    depth: usize,
+    depth: u32,
 }
 
 /// What one template can see; `define` starts afresh.
