@@ -1,1 +1,37 @@
-//! One-shot work on a cluster.
+//! One-shot work on a cluster. Each change is checked with the engine's own rules before anything is
+//! written, and is one that `kubectl apply` could make too.
+
+mod check;
+mod follow;
+mod init;
+mod install;
+mod instances;
+
+pub use check::{Fields, check_package, render_offline};
+pub use follow::{Goal, Snapshot, await_gone, follow};
+pub use init::init;
+pub use install::{Installed, install, uninstall_operator};
+pub use instances::{Found, Selector, create, delete, find, list, trigger, update, upgrade};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Cluster(#[from] davit_cluster::Error),
+    #[error(transparent)]
+    Render(#[from] davit_render::RenderError),
+    #[error(transparent)]
+    Package(#[from] davit_package::Problem),
+    #[error(transparent)]
+    Argument(#[from] davit_package::ArgumentError),
+    #[error("{0}")]
+    Refused(String),
+}
+
+fn refuse<T>(message: impl Into<String>) -> Result<T, Error> {
+    Err(Error::Refused(message.into()))
+}
+
+/// How long the API server gets to take up a CRD.
+const PUBLISHING: std::time::Duration = std::time::Duration::from_secs(60);
+/// How often to look at what cannot be watched, such as discovery.
+const GLANCE: std::time::Duration = std::time::Duration::from_millis(100);

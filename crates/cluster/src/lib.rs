@@ -1,1 +1,20 @@
 //! The Kubernetes client: discovery, observing and performing actions.
+//!
+//! A [`Session`] serves the engine for one pass: it looks up what the engine needs, from a [`Cache`] if it
+//! has one, and performs the engine's actions through a [`Client`]. Nothing is decided here.
+
+mod cache;
+mod client;
+mod discovery;
+mod error;
+mod interests;
+mod json;
+mod perform;
+mod session;
+mod store;
+mod watch;
+
+pub use cache::{Cache, Change, Filter};
+pub use client::{Client, Connection, Identity};
+pub use error::Error;
+pub use session::Session;

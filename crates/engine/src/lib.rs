@@ -1,1 +1,58 @@
 //! Every decision: selection, next step, health and ownership.
+//!
+//! [`decide`] maps what is known of the cluster, a [`World`], to the next writes for one owner. If it lacks
+//! a fact it returns a [`Need`], which the caller looks up before it asks again. After performing the
+//! writes the caller asks again too, until the answer is to rest. The engine remembers nothing between
+//! calls, so a crash after any write loses nothing.
+
+mod action;
+mod apply;
+mod books;
+mod deletion;
+mod health;
+mod idle;
+mod instance;
+pub mod operator;
+mod ownership;
+mod progress;
+mod remove;
+mod restart;
+mod seed;
+mod select;
+mod start;
+mod target;
+mod world;
+
+pub use action::{Action, Decision, Event, Rest, Verb};
+pub use instance::preview;
+pub use world::{Fault, FaultKind, Need, Outcome, Query, Renders, Served, World};
+
+use davit_api::condition::{READY, Verdict};
+use davit_api::{Object, Owner};
+
+pub fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
+    match &world.trouble {
+        Some(fault) => report(world, owner, fault),
+        None if owner.is_operator() => operator::decide(world, owner),
+        None => instance::decide(world, owner),
+    }
+}
+
+/// Says in the owner's status why the engine cannot go on.
+fn report(world: &World, owner: &Owner, fault: &Fault) -> Result<Decision, Need> {
+    let rest = Decision::Rest(Rest { retry: true, ..Rest::default() });
+    let Some(object) = world.object(&owner.key)? else { return Ok(rest) };
+    let ready =
+        object.holds(READY).is_some_and(|ready| ready.int(&["observedGeneration"]) == object.generation());
+    let verdict = match fault.kind {
+        // A hiccup of the API server is no news about a database that was working.
+        FaultKind::Transient if ready => return Ok(rest),
+        FaultKind::Transient => Verdict::waiting("Retrying", &fault.message),
+        FaultKind::Invalid | FaultKind::Denied => Verdict::stalled("Refused", &fault.message),
+    };
+    let status = Action::status(world, object, &verdict, object["status"].clone());
+    Ok(status.map_or(rest, Decision::one))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,184 @@
+//! Installs and removes operators and their versions.
+
+use davit_api::catalog::{VersionSpec, default_version};
+use davit_api::condition::some_of;
+use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
+use davit_cluster::{Client, Session};
+use davit_engine::Action;
+use davit_engine::operator::{self, Publication};
+use davit_package::Package;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use crate::{Error, GLANCE, PUBLISHING, refuse};
+
+pub struct Installed {
+    /// What was not there before.
+    pub created: Vec<ObjectKey>,
+    /// The version that an instance gets unless it names one.
+    pub default_version: Option<String>,
+}
+
+/// Makes sure that the package is installed and its kind is served. This needs no controller.
+pub async fn install(client: &Client, package: &Package) -> Result<Installed, Error> {
+    let (mut operator, version) = (package.operator_object(), package.version_object()?);
+    let stored_operator = client.get(&operator.key()).await?;
+    let stored_version = client.get(&version.key()).await?;
+    if let Some(stored) = stored_operator.iter().chain(&stored_version).find(|stored| stored.is_terminating())
+    {
+        return refuse(format!("{} is being removed; install it once it has gone", stored.key()));
+    }
+    if let Some(stored) = &stored_version {
+        require_same(package, stored)?;
+    }
+    let mut session = Session::new(client);
+    if let Some(refusal) = session.ask(|world| operator::admit(world, package)).await? {
+        return refuse(format!("cannot install {} {}: {refusal}", package.name, package.version));
+    }
+
+    if session.ask(|world| Ok(operator::versions(world, &package.name)?.is_empty())).await? {
+        operator.annotate(marks::DEFAULT_VERSION, package.version.as_str());
+    }
+    let default_version = default_version(stored_operator.as_ref().unwrap_or(&operator)).map(String::from);
+    let mut installed = Installed { created: Vec::new(), default_version };
+    let work = async {
+        for (object, stored) in [(&operator, &stored_operator), (&version, &stored_version)] {
+            if stored.is_some() {
+                continue;
+            }
+            match client.create(object).await {
+                Ok(created) => installed.created.push(created.key()),
+                // Someone else is installing it too.
+                Err(error) if error.code() == Some(409) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        client.get(&version.key()).await?.map_or(Ok(()), |stored| require_same(package, &stored))?;
+        publish(client, package).await
+    };
+    match work.await {
+        Ok(()) => Ok(installed),
+        Err(error) => Err(installed.undo(client, error).await),
+    }
+}
+
+impl Installed {
+    /// Takes back what was created, so that a failure leaves nothing half-installed.
+    pub(crate) async fn undo(&self, client: &Client, error: Error) -> Error {
+        for key in self.created.iter().rev() {
+            if let Err(second) = delete(client, key).await {
+                return Error::Refused(format!(
+                    "{error}\n{key} was created, and could not be removed again: {second}"
+                ));
+            }
+        }
+        error
+    }
+}
+
+fn require_same(package: &Package, stored: &Value) -> Result<(), Error> {
+    let files = VersionSpec::read(stored).and_then(|spec| spec.files()).unwrap_or_default();
+    let mut changed: Vec<_> = files.keys().chain(package.files.keys()).collect();
+    changed.retain(|path| files.get(*path) != package.files.get(*path));
+    changed.sort();
+    changed.dedup();
+    if changed.is_empty() {
+        return Ok(());
+    }
+    refuse(format!(
+        "{} {} is already installed with other content in {}; a version is immutable, so raise operatorVersion",
+        package.name,
+        package.version,
+        some_of(&changed, 5)
+    ))
+}
+
+async fn publish(client: &Client, package: &Package) -> Result<(), Error> {
+    let deadline = Instant::now() + PUBLISHING;
+    loop {
+        let mut session = Session::new(client);
+        let mut publication = session.ask(|world| operator::publish(world, &package.name)).await?;
+        if let Publication::Write(action) = &publication {
+            session.perform(action).await?;
+            publication = session.ask(|world| operator::publish(world, &package.name)).await?;
+        }
+        let awaited = match publication {
+            Publication::Refused(refusal) => return refuse(refusal),
+            Publication::Served(kind) if client.served(&kind).await?.is_some() => break,
+            Publication::Waiting(reason) => reason,
+            _ => format!("the cluster has yet to serve {}", package.api.group_kind()),
+        };
+        if Instant::now() > deadline {
+            return refuse(format!("gave up after {} s: {awaited}", PUBLISHING.as_secs()));
+        }
+        sleep(GLANCE).await;
+    }
+    // So that `kubectl explain` works as the next command. Nothing else depends on it.
+    for _ in 0..50 {
+        if client.explains(&package.api.group, &package.api.version).await {
+            break;
+        }
+        sleep(GLANCE).await;
+    }
+    Ok(())
+}
+
+/// Reads the object and performs the action made from it, again if someone else wrote in between.
+pub(crate) async fn amend<T>(
+    client: &Client,
+    key: &ObjectKey,
+    mut make: impl AsyncFnMut(&Value) -> Result<(Action, T), Error>,
+) -> Result<Option<(Option<Value>, T)>, Error> {
+    let mut attempts = 1..20;
+    loop {
+        let Some(live) = client.get(key).await? else { return Ok(None) };
+        let (action, extra) = make(&live).await?;
+        match client.perform(&action).await {
+            Err(error) if is_early(&error) && attempts.next().is_some() => sleep(GLANCE).await,
+            result => return Ok(Some((result?.object, extra))),
+        }
+    }
+}
+
+/// Whether a write lost a race: with another writer, or with the server taking up a changed schema.
+pub(crate) fn is_early(error: &davit_cluster::Error) -> bool {
+    let message = error.to_string();
+    error.code() == Some(409) && !message.contains("already exists") || message.contains("unknown field")
+}
+
+pub(crate) async fn delete(client: &Client, key: &ObjectKey) -> Result<(), Error> {
+    amend(client, key, async |live| Ok((Action::delete(live), ()))).await.map(drop)
+}
+
+/// Removes one version, or the operator with all of its versions, unless instances use them.
+pub async fn uninstall_operator(
+    client: &Client,
+    name: &str,
+    version: Option<&str>,
+) -> Result<Vec<ObjectKey>, Error> {
+    let operator = Owner::operator(name).key;
+    let mut session = Session::new(client);
+    let (keys, users) = session
+        .ask(|world| {
+            let mut objects = operator::versions(world, name)?;
+            objects.retain(|object| version.is_none_or(|version| object["spec"]["version"] == version));
+            objects.extend(world.object(&operator)?.filter(|_| version.is_none()));
+            Ok((
+                objects.into_iter().map(Object::key).collect::<Vec<_>>(),
+                operator::users(world, name, version)?,
+            ))
+        })
+        .await?;
+    let title = version
+        .map_or_else(|| format!("the {} {name}", GroupKind::operator().kind), |v| format!("{name} {v}"));
+    if keys.is_empty() {
+        return refuse(format!("{title} is not installed"));
+    }
+    if !users.is_empty() {
+        return refuse(format!("{title} is in use by {}", some_of(&users, 10)));
+    }
+    for key in &keys {
+        delete(client, key).await?;
+    }
+    Ok(keys)
+}

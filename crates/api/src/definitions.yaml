@@ -1,0 +1,204 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: davit-system
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: operators.davit.dev
+spec:
+  group: davit.dev
+  scope: Cluster
+  names: {kind: Operator, plural: operators, singular: operator, categories: [davit]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Kind, type: string, jsonPath: .status.kind}
+        - {name: Default, type: string, jsonPath: .status.defaultVersion}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: An operator. It answers for the CRD that its versions share.
+          properties:
+            spec:
+              type: object
+              description: What the operator is, and the administrator's settings.
+              properties:
+                description: {type: string, description: What the operator runs.}
+                url: {type: string, description: Where to read more.}
+                maintainers:
+                  type: array
+                  description: Who keeps the package.
+                  items:
+                    type: object
+                    properties:
+                      name: {type: string}
+                      email: {type: string}
+                defaultVersion:
+                  type: string
+                  description: >-
+                    The version that a new instance gets unless it names one. If absent, the first version
+                    installed. Changing it moves no instance.
+            status:
+              type: object
+              default: {}
+              properties:
+                observedGeneration: {type: integer, format: int64, default: -1}
+                apiVersion: {type: string, description: The API version of its instances.}
+                kind: {type: string, description: The kind of its instances.}
+                defaultVersion: {type: string, description: The version that a new instance gets.}
+                versions: {type: array, items: {type: string}, description: The versions that can be used.}
+                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: operatorversions.davit.dev
+spec:
+  group: davit.dev
+  scope: Cluster
+  names: {kind: OperatorVersion, plural: operatorversions, singular: operatorversion, categories: [davit]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Operator, type: string, jsonPath: .spec.operator}
+        - {name: Version, type: string, jsonPath: .spec.version}
+        - {name: App, type: string, jsonPath: .spec.appVersion}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One whole package, as `davit package manifest` prints it. Installing it starts nothing.
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              description: The package. It cannot be changed.
+              required: [operator, version]
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: an OperatorVersion is immutable; give the changed package a new operatorVersion
+              properties:
+                operator: {type: string, minLength: 1, maxLength: 63, description: The Operator's name.}
+                version: {type: string, minLength: 1, maxLength: 128, description: The package's operatorVersion.}
+                appVersion: {type: string, description: The version of the application that it runs.}
+                files:
+                  type: object
+                  description: The package's files by path.
+                  additionalProperties: {type: string}
+                compressedFiles:
+                  type: object
+                  description: Its large files by path, as base64 of gzip.
+                  additionalProperties: {type: string}
+            status:
+              type: object
+              default: {}
+              properties:
+                observedGeneration: {type: integer, format: int64, default: -1}
+                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+---
+# No status subresource: a run's progress and its copy of the ledger must change in one write.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: planexecutions.davit.dev
+spec:
+  group: davit.dev
+  scope: Namespaced
+  names: {kind: PlanExecution, plural: planexecutions, singular: planexecution, shortNames: [pe], categories: [davit]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Instance, type: string, jsonPath: .spec.instance}
+        - {name: Plan, type: string, jsonPath: .spec.plan}
+        - {name: Version, type: string, jsonPath: .spec.inputs.version}
+        - {name: State, type: string, jsonPath: .status.state}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, priority: 1, jsonPath: .status.message}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: One run of a plan. Davit makes these; deleting one that is running abandons the run.
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              description: What runs, why, and with which inputs. It cannot be changed.
+              required: [operator, instance, sequence, plan, cause, inputs]
+              x-kubernetes-validations:
+                - {rule: self == oldSelf, message: a run's inputs are frozen}
+              properties:
+                operator: {type: string, description: The Operator's name.}
+                instance: {type: string, description: The instance's name.}
+                instanceUid: {type: string, description: The instance's UID when the run began.}
+                sequence: {type: integer, format: int64, description: Counts the instance's runs from 1.}
+                plan: {type: string, description: The plan's name.}
+                planVersion: {type: string, description: "For a rollback, the departing version, whose plan it is."}
+                cause:
+                  type: object
+                  description: Why it runs.
+                  properties:
+                    reason:
+                      type: string
+                      description: Created, VersionChanged, ArgumentsChanged, Requested or Deleted.
+                    from: {type: string, description: The version that stood before.}
+                    arguments: {type: array, items: {type: string}, description: The parameters that changed.}
+                    request: {type: string, description: The annotation that asked for it.}
+                inputs:
+                  type: object
+                  description: All that its templates are rendered from.
+                  properties:
+                    version: {type: string}
+                    arguments: &arguments
+                      type: object
+                      description: The arguments that were given, by parameter name.
+                      x-kubernetes-preserve-unknown-fields: true
+                    previous:
+                      type: object
+                      description: The inputs of the last run that succeeded.
+                      properties:
+                        version: {type: string}
+                        arguments: *arguments
+                    startTime: {type: string, description: What `now` gives in templates.}
+                    secret: {type: string, description: The Secret that holds the random seed.}
+            status:
+              type: object
+              properties:
+                <<: &progress
+                  state:
+                    type: string
+                    enum: [Pending, Running, Succeeded, Failed, Cancelled, Superseded]
+                  message: {type: string, description: "What it waits for, or why it ended."}
+                  startedAt: {type: string, format: date-time}
+                  finishedAt: {type: string, format: date-time}
+                warnings: {type: array, items: {type: string}}
+                phases:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      <<: *progress
+                      name: {type: string}
+                      steps:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            <<: *progress
+                            name: {type: string}
+                            blocked: {type: boolean, description: It waits for something that will not come by itself.}
+                            applied: {type: array, items: {type: string}, description: The objects written so far.}

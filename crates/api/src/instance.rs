@@ -1,0 +1,126 @@
+//! A typed instance, whatever its kind, and the owner that it is.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{DecodeError, GroupKind, Object, ObjectKey, RESERVED_KEY, marks};
+
+/// Values by the parameter's declared name.
+pub type Arguments = BTreeMap<String, Value>;
+
+/// What the engine reconciles: the object that answers for an inventory and a series of runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Owner {
+    pub operator: String,
+    pub key: ObjectKey,
+}
+
+impl Owner {
+    pub fn operator(name: &str) -> Self {
+        Self { operator: name.into(), key: GroupKind::operator().named("", name) }
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.key.type_name() == (crate::GROUP, "Operator")
+    }
+
+    /// How an object names this owner. There is no UID in it, so it survives a restore.
+    pub fn mark(&self) -> String {
+        self.key.id()
+    }
+
+    /// Where its runs and its seed are kept.
+    pub fn home(&self) -> &str {
+        if self.key.namespace.is_empty() { crate::NAMESPACE } else { &self.key.namespace }
+    }
+
+    /// What the names of its runs start with. An operator's name has no dot, so no two owners share a name.
+    pub fn run_prefix(&self) -> String {
+        format!("{}.{}.", self.key.name, self.operator)
+    }
+
+    pub fn run_key(&self, sequence: u64) -> ObjectKey {
+        GroupKind::run().named(self.home(), &format!("{}{sequence}", self.run_prefix()))
+    }
+
+    pub fn seed_key(&self) -> ObjectKey {
+        GroupKind::new("", "Secret").named(self.home(), &format!("{}davit", self.run_prefix()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DeletionPolicy {
+    /// Remove everything but data.
+    #[default]
+    Retain,
+    /// Remove data too.
+    Delete,
+    /// Remove nothing.
+    Orphan,
+}
+
+/// `spec.davit`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Settings {
+    pub version: Option<String>,
+    pub paused: bool,
+    pub deletion_policy: DeletionPolicy,
+}
+
+/// The neutral form of an instance's spec.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Instance {
+    pub settings: Settings,
+    /// Values by field name. Which parameter a field is depends on the version.
+    pub fields: BTreeMap<String, Value>,
+}
+
+impl Instance {
+    pub fn read(object: &Value) -> Result<Self, DecodeError> {
+        let settings = Option::<Settings>::deserialize(object.at(&["spec", RESERVED_KEY]))
+            .map_err(|e| DecodeError(format!("spec.{RESERVED_KEY}: {e}")))?
+            .unwrap_or_default();
+        let fields = (object["spec"].as_object().into_iter().flatten())
+            .filter(|(field, value)| *field != RESERVED_KEY && !value.is_null())
+            .map(|(field, value)| (field.clone(), value.clone()))
+            .collect();
+        Ok(Self { settings, fields })
+    }
+}
+
+/// An annotation of the form `SUBJECT@TOKEN`, which is acted on once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub subject: String,
+    /// The annotation's whole value.
+    pub text: String,
+}
+
+impl Request {
+    pub fn read(object: &Value, annotation: &str) -> Option<Self> {
+        let text = object.annotation(annotation).filter(|text| !text.is_empty())?;
+        let subject = text.split_once('@').map_or(text, |(subject, _)| subject);
+        Some(Self { subject: subject.into(), text: text.into() })
+    }
+
+    pub fn trigger(object: &Value) -> Option<Self> {
+        Self::read(object, marks::TRIGGER)
+    }
+}
+
+/// A summary for people and tools. Nothing is ever decided from it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct InstanceStatus {
+    pub observed_generation: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan_execution: Option<String>,
+    pub conditions: Vec<Value>,
+}

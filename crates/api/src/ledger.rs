@@ -1,0 +1,224 @@
+//! What an owner has done to the cluster: everything that must survive a restore.
+//!
+//! The ledger is an annotation on the owner, and each write of a run carries a copy. So a run's progress
+//! and its effect on the ledger are stored at once, and either object can be lost (`kubectl replace`, a
+//! deleted history) without a plan running again. The copy with the higher revision counts.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::encoding::{compress, decompress};
+use crate::{Arguments, DecodeError, Object, ObjectKey, Owner, Request, marks, short_digest};
+
+pub const FORMAT: u64 = 1;
+/// An object's annotations may hold 256 KiB in all.
+const COMPRESS_ABOVE: usize = 16 << 10;
+const MAX_SIZE: usize = 16 << 20;
+const REMEMBERED_REQUESTS: usize = 32;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ledger {
+    pub format: u64,
+    /// The owner's mark, so that a ledger copied with a manifest to another name is ignored.
+    pub owner: String,
+    pub revision: u64,
+    /// The version that the owner follows.
+    pub version: String,
+    /// The number of the latest run.
+    pub sequence: u64,
+    /// Whether that run has yet to end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub running: bool,
+    /// The inputs whose plans have all finished. Absent until `deploy` has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settled: Option<InputSet>,
+    /// The last run that succeeded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub settled_by: u64,
+    /// The inputs of runs since then that wrote something and did not succeed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub partial: Vec<InputSet>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// Defaults of immutable parameters, which a later version's defaults must not change.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pinned: Arguments,
+    /// Digests of the latest requests that were acted on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<String>,
+    /// Whether deletion is past `cleanup`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cleaned: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inventory: Vec<Entry>,
+}
+
+/// Enough of a run's inputs to compare them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct InputSet {
+    pub version: String,
+    /// Each argument that was given: its text if short, else a digest.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub arguments: BTreeMap<String, String>,
+    /// Whether this version's `rollback` plan has run since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rolled_back: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Failure {
+    pub plan: String,
+    pub inputs: InputSet,
+    /// Whether a user asked for the run, rather than the spec.
+    #[serde(skip_serializing_if = "is_default")]
+    pub requested: bool,
+    pub message: String,
+}
+
+/// One object that stands, or is about to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    #[serde(flatten)]
+    pub key: ObjectKey,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state: EntryState,
+    /// Data is deleted only on explicit request.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data: bool,
+    /// A digest of what was applied.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub digest: String,
+    /// The run that applied it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: u64,
+    /// `phase/step` of that run.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub step: String,
+    /// For a workload: a digest of each ConfigMap, Secret or key of one that it consumes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub config: BTreeMap<String, String>,
+    /// For a StatefulSet: the names of its volume claim templates.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EntryState {
+    /// Recorded ahead of its first write, and never yet seen healthy. It may not exist.
+    Intended,
+    #[default]
+    Standing,
+    /// No longer wanted, but not deleted. Its health does not count.
+    Leftover,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Ledger {
+    pub fn new(owner: &Owner) -> Self {
+        Self { format: FORMAT, owner: owner.mark(), ..Self::default() }
+    }
+
+    /// The owner's ledger on `object`. One that is garbled or another's counts as absent; one from a later
+    /// release is an error, since acting without it could undo that release's work.
+    pub fn read(object: &Value, owner: &Owner) -> Result<Option<Self>, DecodeError> {
+        let Some(stored) = object.annotation(marks::LEDGER) else { return Ok(None) };
+        let text = if stored.starts_with('{') { Ok(stored.into()) } else { decompress(stored, MAX_SIZE) };
+        let value: Value = text.ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        match value["format"].as_u64() {
+            Some(format) if format > FORMAT => Err(DecodeError(format!(
+                "the annotation {} has format {format}, which needs a later release of Davit",
+                marks::LEDGER
+            ))),
+            _ => Ok(Self::deserialize(value).ok().filter(|ledger| ledger.owner == owner.mark())),
+        }
+    }
+
+    pub fn encode(&self) -> String {
+        let text = serde_json::to_string(self).unwrap_or_default();
+        if text.len() > COMPRESS_ABOVE { compress(&text) } else { text }
+    }
+
+    /// Every set of inputs that may still be standing.
+    pub fn standing(&self) -> impl Iterator<Item = &InputSet> {
+        self.settled.iter().chain(&self.partial)
+    }
+
+    pub fn entry(&self, key: &ObjectKey) -> Option<&Entry> {
+        self.inventory.iter().find(|entry| entry.key == *key)
+    }
+
+    pub fn entry_mut(&mut self, key: &ObjectKey) -> Option<&mut Entry> {
+        self.inventory.iter_mut().find(|entry| entry.key == *key)
+    }
+
+    pub fn has_served(&self, request: &Request) -> bool {
+        self.requests.contains(&short_digest(&json!(request.text)))
+    }
+
+    pub fn serve(&mut self, request: &Request) {
+        self.requests.push(short_digest(&json!(request.text)));
+        let excess = self.requests.len().saturating_sub(REMEMBERED_REQUESTS);
+        self.requests.drain(..excess);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::GroupKind;
+
+    fn owner(name: &str) -> Owner {
+        Owner { operator: "db".into(), key: GroupKind::new("db.davit.dev", "Db").named("team", name) }
+    }
+
+    fn holding(text: &str) -> Value {
+        json!({"metadata": {"annotations": {marks::LEDGER: text}}})
+    }
+
+    /// Clusters hold ledgers in this form. It must stay readable.
+    #[test]
+    fn format_1_opens_whole() {
+        let stored = concat!(
+            r#"{"format":1,"owner":"Db.db.davit.dev/team/a","revision":4,"version":"2.0.0","sequence":3,"#,
+            r#""running":true,"settled":{"version":"1.0.0","arguments":{"N":"3"}},"settledBy":1,"#,
+            r#""partial":[{"version":"2.0.0","rolledBack":true}],"failure":{"plan":"upgrade","#,
+            r#""inputs":{"version":"2.0.0"},"requested":true,"message":"m"},"pinned":{"DISK":"1Gi"},"#,
+            r#""requests":["00"],"cleaned":true,"inventory":[{"group":"apps","kind":"StatefulSet","#,
+            r#""namespace":"team","name":"a","state":"Intended","data":true,"digest":"d","run":1,"#,
+            r#""step":"p/s","config":{"Secret/s":"e"},"claims":["data"]}]}"#
+        );
+        assert_eq!(Ledger::read(&holding(stored), &owner("a")).unwrap().unwrap().encode(), stored);
+    }
+
+    #[test]
+    fn a_large_inventory_fits_in_an_annotation() {
+        let mut ledger = Ledger::new(&owner("a"));
+        ledger.inventory = (0..5000)
+            .map(|n| Entry {
+                key: GroupKind::new("", "ConfigMap").named("team", &format!("config-{n}")),
+                digest: short_digest(&json!(n)),
+                ..Entry::default()
+            })
+            .collect();
+        let stored = ledger.encode();
+        assert!(stored.len() < 128 << 10, "{} bytes", stored.len());
+        assert_eq!(Ledger::read(&holding(&stored), &owner("a")).unwrap(), Some(ledger));
+    }
+
+    #[test]
+    fn copied_garbled_and_later_ledgers_are_not_believed() {
+        let stored = Ledger::new(&owner("a")).encode();
+        assert_eq!(Ledger::read(&holding(&stored), &owner("b")), Ok(None));
+        assert_eq!(Ledger::read(&holding("{oops"), &owner("a")), Ok(None));
+        assert!(Ledger::read(&holding(r#"{"format":2}"#), &owner("a")).is_err());
+    }
+}

@@ -1,0 +1,43 @@
+//! Names of the labels, annotations and finalizers that Davit reads and writes.
+
+/// Label on everything that Davit applies. Watches are filtered by it; it proves no ownership.
+pub const MANAGED: &str = "davit.dev/managed";
+/// Label: the operator's name.
+pub const OPERATOR: &str = "davit.dev/operator";
+/// Label: the instance's name.
+pub const INSTANCE: &str = "davit.dev/instance";
+/// Label on a PlanExecution: its state, where a restore that drops `status` keeps it.
+pub const STATE: &str = "davit.dev/state";
+
+/// Annotation on a namespaced object or a generated CRD: its one owner.
+pub const OWNER: &str = "davit.dev/owner";
+/// Annotation on a cluster-scoped object: the owners that want it, separated by commas.
+pub const HOLDERS: &str = "davit.dev/holders";
+/// Annotation on a cluster-scoped object: a digest of the content that its holders agree on.
+pub const DIGEST: &str = "davit.dev/digest";
+/// Annotation on a Job or Pod: the run that it belongs to.
+pub const RUN: &str = "davit.dev/run";
+/// Annotation on a Job: its `ttlSecondsAfterFinished`, withheld until its outcome is recorded.
+pub const TTL: &str = "davit.dev/ttl-seconds-after-finished";
+/// Annotation on a pod template: changes when the configuration that the pods consume does.
+pub const CONFIG: &str = "davit.dev/config-digest";
+/// Annotation on a ConfigMap or Secret: changes to it restart nothing.
+pub const SKIP_RESTART: &str = "kudo.dev/skip-hash-calculation";
+
+/// Annotation on an instance and its runs: the [`Ledger`](crate::Ledger).
+pub const LEDGER: &str = "davit.dev/ledger";
+/// Annotation on an instance: the version that it follows while its spec names none.
+pub const VERSION: &str = "davit.dev/version";
+/// Annotation on an instance: `PLAN@TOKEN` runs a plan, once per token.
+pub const TRIGGER: &str = "davit.dev/trigger";
+/// Annotation on an instance: `KIND/NAME@TOKEN` lets lost data be made anew, once per token.
+pub const RECREATE: &str = "davit.dev/recreate";
+/// Annotation on an instance: `"true"` deletes it without its `cleanup` plan.
+pub const SKIP_CLEANUP: &str = "davit.dev/skip-cleanup";
+/// Annotation on an Operator: the first version installed.
+pub const DEFAULT_VERSION: &str = "davit.dev/default-version";
+
+/// Finalizer on an instance.
+pub const CLEANUP_FINALIZER: &str = "davit.dev/cleanup";
+/// Finalizer on an Operator or OperatorVersion.
+pub const IN_USE_FINALIZER: &str = "davit.dev/in-use";

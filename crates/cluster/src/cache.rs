@@ -1,0 +1,138 @@
+//! The watches that all owners share: at most one for each kind and filter, started when first needed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
+use davit_engine::Query;
+use davit_package::Package;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+use crate::interests::Interests;
+use crate::store::Store;
+use crate::{Client, watch};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Filter {
+    /// Every object. It runs until it is stopped, even while its kind is not served.
+    All,
+    /// Those with Davit's label.
+    Marked,
+    /// Only that an object has changed. Nothing is kept, so others' Secrets are never in memory.
+    Changes,
+}
+
+#[derive(Debug)]
+pub enum Change {
+    /// From a watch of all objects of a kind.
+    Object { object: Arc<Value>, deleted: bool },
+    /// Something that these owners looked at has changed.
+    Wake(Vec<Arc<Owner>>),
+}
+
+struct Watch {
+    store: Store,
+    task: AbortHandle,
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
+
+pub struct Cache {
+    client: Client,
+    watches: Mutex<HashMap<(GroupKind, Filter), Watch>>,
+    pub(crate) interests: Mutex<Interests>,
+    /// By the UID of the OperatorVersion, which is immutable.
+    pub(crate) packages: Mutex<HashMap<String, Result<Arc<Package>, String>>>,
+    pub(crate) server_version: Mutex<Option<(std::time::Instant, (u64, u64))>>,
+    changes: mpsc::UnboundedSender<Change>,
+}
+
+impl Cache {
+    pub fn new(client: Client) -> (Arc<Self>, mpsc::UnboundedReceiver<Change>) {
+        let (changes, receiver) = mpsc::unbounded_channel();
+        let (watches, interests, packages, server_version) = Default::default();
+        (Arc::new(Self { client, watches, interests, packages, server_version, changes }), receiver)
+    }
+
+    /// Starts a watch, unless it runs or one of all objects does.
+    pub fn watch(self: &Arc<Self>, kind: &GroupKind, filter: Filter) {
+        let mut watches = self.watches.lock();
+        if !watches.contains_key(&(kind.clone(), Filter::All)) {
+            watches.entry((kind.clone(), filter)).or_insert_with(|| {
+                let task =
+                    tokio::spawn(watch::run(Arc::downgrade(self), self.client.clone(), kind.clone(), filter));
+                Watch { store: Store::default(), task: task.abort_handle() }
+            });
+        }
+    }
+
+    pub fn unwatch(&self, kind: &GroupKind, filter: Filter) {
+        self.watches.lock().remove(&(kind.clone(), filter));
+    }
+
+    pub(crate) fn with_store<T>(
+        &self,
+        kind: &GroupKind,
+        filter: Filter,
+        f: impl FnOnce(&mut Store) -> T,
+    ) -> Option<T> {
+        self.watches.lock().get_mut(&(kind.clone(), filter)).map(|watch| f(&mut watch.store))
+    }
+
+    /// `None` if the cache cannot say. To a filtered watch, an object that is absent and one without the
+    /// label look the same.
+    pub(crate) fn get(&self, key: &ObjectKey) -> Option<Option<Arc<Value>>> {
+        let lookup = |filter| self.with_store(&key.group_kind(), filter, |store| store.get(key)).flatten();
+        lookup(Filter::All).or_else(|| lookup(Filter::Marked).filter(Option::is_some))
+    }
+
+    pub(crate) fn list(&self, query: &Query) -> Option<Vec<Arc<Value>>> {
+        let lookup = |filter| self.with_store(&query.kind, filter, |store| store.list(query)).flatten();
+        lookup(Filter::All).or_else(|| query.marked.then(|| lookup(Filter::Marked)).flatten())
+    }
+
+    /// Takes in what a request has shown of an object that we knew as `before`.
+    pub(crate) fn note(&self, key: &ObjectKey, before: Option<&Value>, now: Option<&Arc<Value>>) {
+        for filter in [Filter::All, Filter::Marked] {
+            let visible =
+                now.filter(|object| filter == Filter::All || object.label(marks::MANAGED).is_some());
+            self.with_store(&key.group_kind(), filter, |store| match (visible, before) {
+                (Some(object), _) => store.note(object),
+                (None, Some(before)) => store.note_gone(key, before.uid()),
+                (None, None) => {}
+            });
+        }
+    }
+
+    pub(crate) fn changed(&self, filter: Filter, object: Arc<Value>, deleted: bool) {
+        let key = object.key();
+        if key.group_kind() == GroupKind::crd() {
+            self.client.discovery.forget(object.text(&["spec", "group"]));
+        } else if deleted && key.group_kind() == GroupKind::operator_version() {
+            self.packages.lock().remove(object.uid());
+        }
+        self.wake(self.interests.lock().in_object(&key));
+        if filter == Filter::All {
+            // The receiver has gone only if the controller is stopping.
+            let _ = self.changes.send(Change::Object { object, deleted });
+        }
+    }
+
+    /// Changes to any object of this kind may have been missed.
+    pub(crate) fn interrupted(&self, kind: &GroupKind) {
+        self.wake(self.interests.lock().in_kind(kind));
+    }
+
+    fn wake(&self, owners: Vec<Arc<Owner>>) {
+        if !owners.is_empty() {
+            let _ = self.changes.send(Change::Wake(owners));
+        }
+    }
+}

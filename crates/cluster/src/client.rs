@@ -1,0 +1,259 @@
+//! Requests to the API server, for objects of any kind. Each has a deadline.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use davit_api::{GroupKind, Object, ObjectKey, marks};
+use davit_engine::Query;
+use http::{Method, Request, header};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use crate::Error;
+use crate::discovery::Discovery;
+use crate::error::root_cause;
+
+const DEADLINE: Duration = Duration::from_secs(45);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+pub(crate) const JSON: &str = "application/json";
+
+/// Which cluster, as on kubectl's command line.
+#[derive(Clone, Debug, Default)]
+pub struct Connection {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+/// Whose permissions a request is judged by.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Identity {
+    /// The credentials' own.
+    #[default]
+    Own,
+    ServiceAccount {
+        namespace: String,
+        name: String,
+    },
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) http: kube::Client,
+    server: Arc<str>,
+    identity: Identity,
+    pub(crate) field_manager: &'static str,
+    pub(crate) discovery: Arc<Discovery>,
+}
+
+pub(crate) struct Reply {
+    pub result: Result<Value, Error>,
+    /// A refusal can have these too.
+    pub warnings: Vec<String>,
+}
+
+pub(crate) struct Page {
+    pub items: Vec<Value>,
+    pub resource_version: String,
+}
+
+pub(crate) fn escape(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+/// Drops the bulk that nothing reads, since objects may be kept in memory for long.
+pub(crate) fn slim(mut object: Value) -> Value {
+    object.unset(&["metadata", "managedFields"]);
+    if object.group_kind() == GroupKind::crd() {
+        object
+            .items_mut(&["spec", "versions"])
+            .iter_mut()
+            .for_each(|version| drop(version.unset(&["schema"])));
+    }
+    object
+}
+
+impl Client {
+    /// Loads the configuration as kubectl does. Nothing is sent yet.
+    pub async fn connect(connection: &Connection, field_manager: &'static str) -> Result<Self, Error> {
+        let options =
+            KubeConfigOptions { context: connection.context.clone(), ..KubeConfigOptions::default() };
+        let in_cluster = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+            && std::env::var_os("KUBECONFIG").is_none()
+            && connection.context.is_none();
+        let config = match &connection.kubeconfig {
+            Some(path) => match Kubeconfig::read_from(path) {
+                Ok(file) => kube::Config::from_custom_kubeconfig(file, &options).await,
+                Err(error) => Err(error),
+            },
+            None => kube::Config::from_kubeconfig(&options).await,
+        };
+        let mut config = match config {
+            Err(_) if in_cluster && connection.kubeconfig.is_none() => {
+                kube::Config::incluster().map_err(|e| Error::Config(e.to_string()))?
+            }
+            config => config.map_err(|e| Error::Config(e.to_string()))?,
+        };
+        config.connect_timeout = Some(CONNECT_DEADLINE);
+        // Like kubectl, and unlike kube, never send loopback traffic to the environment's proxy.
+        let from_environment =
+            ["HTTPS_PROXY", "https_proxy"].iter().any(|name| std::env::var_os(name).is_some());
+        if from_environment && matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]"))
+        {
+            config.proxy_url = None;
+        }
+        let server = config.cluster_url.to_string().trim_end_matches('/').into();
+        let http = kube::Client::try_from(config).map_err(|e| Error::Config(e.to_string()))?;
+        Ok(Self { http, server, identity: Identity::Own, field_manager, discovery: Arc::default() })
+    }
+
+    /// The same connection, with another's permissions.
+    pub fn acting_as(&self, identity: Identity) -> Self {
+        Self { identity, ..self.clone() }
+    }
+
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// The namespace of the kubeconfig's context.
+    pub fn default_namespace(&self) -> &str {
+        self.http.default_namespace()
+    }
+
+    pub(crate) fn unreachable(&self, cause: String) -> Error {
+        Error::Unreachable { server: self.server.to_string(), cause }
+    }
+
+    pub(crate) fn request(&self, method: Method, path: &str, accept: &str) -> http::request::Builder {
+        let request = Request::builder().method(method).uri(path).header(header::ACCEPT, accept);
+        let request = request.header(header::USER_AGENT, concat!("davit/", env!("CARGO_PKG_VERSION")));
+        match &self.identity {
+            Identity::Own => request,
+            Identity::ServiceAccount { namespace, name } => {
+                request.header("Impersonate-User", format!("system:serviceaccount:{namespace}:{name}"))
+            }
+        }
+    }
+
+    pub(crate) async fn send(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Reply {
+        let request = self.request(method, path, JSON).header(header::CONTENT_TYPE, content_type);
+        self.exchange(request.body(body.to_string().into_bytes())).await
+    }
+
+    pub(crate) async fn fetch(&self, path: &str, accept: &str) -> Result<Value, Error> {
+        self.exchange(self.request(Method::GET, path, accept).body(Vec::new())).await.result
+    }
+
+    async fn exchange(&self, request: http::Result<Request<Vec<u8>>>) -> Reply {
+        let mut warnings = Vec::new();
+        let exchange = async {
+            let request = request.map_err(|e| Error::Internal(format!("cannot make a request: {e}")))?;
+            let lost = |error: kube::Error| self.unreachable(root_cause(&error));
+            let (head, body) = self.http.send(request.map(Into::into)).await.map_err(lost)?.into_parts();
+            warnings.extend(
+                head.headers.get_all(header::WARNING).iter().filter_map(|value| warning(value.as_bytes())),
+            );
+            let bytes = body.collect_bytes().await.map_err(lost)?;
+            match (head.status.is_success(), crate::json::parse(&bytes)) {
+                (true, Ok(value)) => Ok(value),
+                (true, Err(_)) => {
+                    Err(self.unreachable("its answer is not JSON; is it a Kubernetes API server?".into()))
+                }
+                (false, body) => {
+                    let message = body.ok().and_then(|status| status["message"].as_str().map(String::from));
+                    let message =
+                        message.unwrap_or_else(|| format!("{} answered {}", self.server, head.status));
+                    Err(Error::Api { code: head.status.as_u16(), message })
+                }
+            }
+        };
+        let result = tokio::time::timeout(DEADLINE, exchange).await;
+        let result = result
+            .unwrap_or_else(|_| Err(self.unreachable(format!("no answer in {} s", DEADLINE.as_secs()))));
+        Reply { result, warnings }
+    }
+
+    /// `None` if the object, or its whole kind, does not exist.
+    pub async fn get(&self, key: &ObjectKey) -> Result<Option<Value>, Error> {
+        let fetched = match self.object_path(key, None).await {
+            Ok(path) => self.fetch(&path, JSON).await,
+            Err(error) => Err(error),
+        };
+        match fetched {
+            Ok(object) => Ok(Some(slim(object))),
+            Err(Error::NotServed(_) | Error::Api { code: 404, .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Empty if the kind does not exist.
+    pub async fn list(&self, query: &Query) -> Result<Vec<Value>, Error> {
+        match self.list_all(&query.kind, &query.namespace, query.marked).await {
+            Ok(page) => Ok(page.items.into_iter().filter(|object| query.matches(object)).collect()),
+            Err(Error::NotServed(_) | Error::Api { code: 404, .. }) => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub(crate) async fn list_all(
+        &self,
+        kind: &GroupKind,
+        namespace: &str,
+        marked: bool,
+    ) -> Result<Page, Error> {
+        let path = self.collection_path(kind, namespace, None).await?;
+        let (mut items, mut next) = (Vec::new(), String::new());
+        loop {
+            let mut page = self
+                .fetch(&format!("{path}?limit=500&continue={}{}", escape(&next), selector(marked)), JSON)
+                .await?;
+            let api_version = page["apiVersion"].clone();
+            for item in page.items_mut(&["items"]) {
+                item.set(&["apiVersion"], api_version.clone());
+                item.set(&["kind"], kind.kind.as_str());
+                items.push(slim(item.take()));
+            }
+            next = page.text(&["metadata", "continue"]).into();
+            if next.is_empty() {
+                return Ok(Page { items, resource_version: page.resource_version().into() });
+            }
+        }
+    }
+
+    /// Major and minor.
+    pub async fn server_version(&self) -> Result<(u64, u64), Error> {
+        let info = self.fetch("/version", JSON).await?;
+        let number = |field| info.text(&[field]).trim_end_matches('+').parse().ok();
+        number("major")
+            .zip(number("minor"))
+            .ok_or_else(|| self.unreachable("it does not tell its version".into()))
+    }
+
+    /// Fails unless the cluster answers and has Davit's CRDs. They get a moment, in case `init` is under way.
+    pub async fn require_davit(&self) -> Result<(), Error> {
+        for _ in 0..30 {
+            let mut served = true;
+            for kind in [GroupKind::operator(), GroupKind::operator_version(), GroupKind::run()] {
+                served = served && self.served(&kind).await?.is_some();
+            }
+            if served {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Err(Error::NotInstalled)
+    }
+}
+
+pub(crate) fn selector(marked: bool) -> String {
+    if marked { format!("&labelSelector={}", escape(marks::MANAGED)) } else { String::new() }
+}
+
+/// The text of `299 - "unknown field \"a\""`.
+fn warning(header: &[u8]) -> Option<String> {
+    let quote = header.iter().position(|byte| *byte == b'"')?;
+    serde_json::from_slice(&header[quote..]).ok()
+}

@@ -1,0 +1,190 @@
+//! One pass: a [`World`] that is filled as the engine asks, and kept true as its actions are performed.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use davit_api::{Object, ObjectKey, Owner};
+use davit_engine::{Action, Need, Outcome, Query, Verb, World};
+use davit_package::Package;
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+
+use crate::interests::{self, Topic};
+use crate::{Cache, Client, Error, Filter, Identity};
+
+const PARALLEL_READS: usize = 8;
+const SERVER_VERSION_FRESH_FOR: Duration = Duration::from_secs(60);
+
+pub struct Session {
+    pub world: World,
+    client: Client,
+    /// Writes what the owner's package asks for. Davit's own records are written by `client`.
+    delegate: Client,
+    cache: Option<(Arc<Cache>, Arc<Owner>)>,
+    topics: HashSet<Topic>,
+}
+
+/// Templates can take a second, which other owners' passes must not wait for.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(|e| Error::Internal(e.to_string()))
+}
+
+impl Session {
+    /// Reads everything from the API server.
+    pub fn new(client: &Client) -> Self {
+        let world = World { now: jiff::Timestamp::now(), ..World::default() };
+        Self { world, client: client.clone(), delegate: client.clone(), cache: None, topics: HashSet::new() }
+    }
+
+    /// Reads from the cache where it can, and has `owner` woken when anything that it read changes.
+    pub fn cached(client: &Client, cache: &Arc<Cache>, owner: &Arc<Owner>, identity: Identity) -> Self {
+        Self {
+            cache: Some((cache.clone(), owner.clone())),
+            delegate: client.acting_as(identity),
+            ..Self::new(client)
+        }
+    }
+
+    /// Ends the owner's interest in what this pass did not look at, or in everything if it has gone.
+    pub fn finish(&mut self) {
+        if let Some((cache, owner)) = &self.cache {
+            if !owner.is_operator() && self.world.objects.get(&owner.key) == Some(&None) {
+                self.topics.clear();
+            }
+            cache.interests.lock().keep_only(owner, &self.topics);
+        }
+    }
+
+    /// Looks up what `question` needs until it answers.
+    pub async fn ask<T>(&mut self, question: impl Fn(&World) -> Result<T, Need>) -> Result<T, Error> {
+        loop {
+            match question(&self.world) {
+                Ok(answer) => return Ok(answer),
+                Err(need) => self.observe(need).await?,
+            }
+        }
+    }
+
+    /// Comes before the read, so that no change can fall between the two.
+    fn follow(&mut self, topic: Topic) {
+        if let Some((cache, owner)) = &self.cache {
+            cache.interests.lock().add(owner, &topic);
+            self.topics.insert(topic);
+        }
+    }
+
+    fn cache(&self) -> Option<&Arc<Cache>> {
+        self.cache.as_ref().map(|(cache, _)| cache)
+    }
+
+    async fn observe(&mut self, need: Need) -> Result<(), Error> {
+        match need {
+            Need::Objects(keys) => self.objects(keys, Filter::Marked).await?,
+            Need::Sources(keys) => self.objects(keys, Filter::Changes).await?,
+            Need::List(query) => self.list(query).await?,
+            Need::Kind(kind) => {
+                let served = self.client.served(&kind).await?;
+                self.world.kinds.insert(kind, served);
+            }
+            Need::Package(object) => {
+                let uid = object.uid().to_owned();
+                let package = match self.cache().and_then(|cache| cache.packages.lock().get(&uid).cloned()) {
+                    Some(package) => package,
+                    None => off_thread(move || Package::from_object(&object).map(Arc::new)).await?,
+                };
+                self.cache().map(|cache| cache.packages.lock().insert(uid.clone(), package.clone()));
+                self.world.packages.insert(uid, package);
+            }
+            Need::Render { id, package, context } => {
+                let rendered =
+                    off_thread(move || davit_render::render(&package, &context).map(Arc::new)).await?;
+                self.world.renders.insert(id, rendered);
+            }
+            Need::ServerVersion => {
+                let known = self.cache().and_then(|cache| *cache.server_version.lock());
+                let known = match known.filter(|(asked, _)| asked.elapsed() < SERVER_VERSION_FRESH_FOR) {
+                    Some(known) => known,
+                    None => (Instant::now(), self.client.server_version().await?),
+                };
+                self.cache().map(|cache| cache.server_version.lock().replace(known));
+                self.world.server_version = Some(known.1);
+            }
+        }
+        Ok(())
+    }
+
+    /// What the cache lacks is read directly, and a watch with `filter` is started for its kind.
+    async fn objects(&mut self, keys: Vec<ObjectKey>, filter: Filter) -> Result<(), Error> {
+        let mut unknown = Vec::new();
+        for key in keys {
+            self.follow(interests::of_object(&key));
+            match self.cache().and_then(|cache| cache.get(&key)) {
+                Some(object) => self.world.put(&key, object),
+                None => {
+                    self.cache().inspect(|cache| cache.watch(&key.group_kind(), filter));
+                    unknown.push(key);
+                }
+            }
+        }
+        let client = &self.client;
+        let reads = stream::iter(unknown)
+            .map(|key| async move { client.get(&key).await.map(|object| (key, object)) });
+        let read: Vec<_> = reads.buffered(PARALLEL_READS).try_collect().await?;
+        read.into_iter().for_each(|(key, object)| self.learn(&key, object));
+        Ok(())
+    }
+
+    async fn list(&mut self, query: Query) -> Result<(), Error> {
+        self.follow(interests::of_query(&query));
+        let objects = match self.cache().filter(|_| !query.fresh).and_then(|cache| cache.list(&query)) {
+            Some(objects) => objects,
+            None => self.client.list(&query).await?.into_iter().map(Arc::new).collect(),
+        };
+        self.world.put_list(query, objects);
+        Ok(())
+    }
+
+    fn learn(&mut self, key: &ObjectKey, object: Option<Value>) {
+        let object = object.map(Arc::new);
+        if let Some(cache) = self.cache() {
+            cache.note(key, self.world.objects.get(key).and_then(Option::as_deref), object.as_ref());
+        }
+        self.world.put(key, object);
+    }
+
+    /// Performs an action, and says whether it was done. If not, the world now shows why: a newer object,
+    /// or a fault.
+    pub async fn perform(&mut self, action: &Action) -> Result<bool, Error> {
+        let key = &action.key;
+        self.follow(interests::of_object(key));
+        let result =
+            if action.purpose.is_some() { &self.delegate } else { &self.client }.perform(action).await;
+        self.world.now = jiff::Timestamp::now();
+        let error = match result {
+            Ok(written) => {
+                self.learn(key, written.object);
+                return Ok(self.world.put_outcome(action, Outcome::Done { warnings: written.warnings }));
+            }
+            Err(error) => error,
+        };
+
+        // Even a write that seemed to fail may have landed, so the object is read again whatever happened.
+        let version = |object: Option<&Value>| object.map(|object| object.resource_version().to_owned());
+        let before = version(self.world.objects.get(key).and_then(Option::as_deref));
+        let object = self.client.get(key).await?;
+        let outdated = matches!(error.code(), Some(404 | 409)) && version(object.as_ref()) != before;
+        self.learn(key, object);
+        if outdated {
+            return Ok(false);
+        }
+        if error.code() == Some(404) && matches!(action.verb, Verb::Apply { .. }) {
+            self.client.discovery.forget(&key.group);
+        }
+        let mut fault = error.fault();
+        if action.purpose.is_none() {
+            fault.message = format!("cannot write {key}: {}", fault.message);
+        }
+        Ok(self.world.put_outcome(action, Outcome::Refused(fault)))
+    }
+}

@@ -1,0 +1,163 @@
+//! The objects of one kind that a watch has seen, overlaid with what we know to be newer.
+//!
+//! A watch lags behind our own writes. Without the overlay, the pass after a write could see the old object,
+//! and take the old health for the new.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use davit_api::{Object, ObjectKey};
+use davit_engine::Query;
+use serde_json::Value;
+
+type Name = (String, String);
+
+#[derive(Default)]
+pub(crate) struct Store {
+    synced: bool,
+    /// The resourceVersion that the watch has reached.
+    reached: u64,
+    objects: BTreeMap<Name, Arc<Value>>,
+    /// Each holds until the watch reaches its resourceVersion. `None`: deleted.
+    overlay: BTreeMap<Name, (u64, Option<Arc<Value>>)>,
+}
+
+fn name(key: &ObjectKey) -> Name {
+    (key.namespace.clone(), key.name.clone())
+}
+
+fn revision(object: &Value) -> u64 {
+    object.resource_version().parse().unwrap_or_default()
+}
+
+impl Store {
+    fn lookup(&self, name: &Name) -> Option<&Arc<Value>> {
+        self.overlay.get(name).map_or_else(|| self.objects.get(name), |(_, object)| object.as_ref())
+    }
+
+    /// `None` until the watch has listed the kind.
+    pub fn get(&self, key: &ObjectKey) -> Option<Option<Arc<Value>>> {
+        self.synced.then(|| self.lookup(&name(key)).cloned())
+    }
+
+    pub fn list(&self, query: &Query) -> Option<Vec<Arc<Value>>> {
+        let from = if query.namespace.is_empty() {
+            Name::default()
+        } else {
+            (query.namespace.clone(), query.prefix.clone())
+        };
+        let within = |(namespace, name): &&Name| {
+            query.namespace.is_empty() || *namespace == query.namespace && name.starts_with(&query.prefix)
+        };
+        let seen = self.objects.range(from.clone()..).map(|(name, _)| name).take_while(within);
+        let newer = self.overlay.range(from..).map(|(name, _)| name).take_while(within);
+        let names = seen.chain(newer.filter(|name| !self.objects.contains_key(name)));
+        let objects = names.filter_map(|name| self.lookup(name)).filter(|object| query.matches(object));
+        self.synced.then(|| objects.cloned().collect())
+    }
+
+    /// Takes in an object that was just read or written.
+    pub fn note(&mut self, object: &Arc<Value>) {
+        let (name, revision) = (name(&object.key()), revision(object));
+        if revision > self.reached && self.overlay.get(&name).is_none_or(|(newest, _)| revision >= *newest) {
+            self.overlay.insert(name, (revision, Some(object.clone())));
+        }
+    }
+
+    /// Takes in that the object with this UID has gone. A successor of the same name is not hidden.
+    pub fn note_gone(&mut self, key: &ObjectKey, uid: &str) {
+        let name = name(key);
+        if let Some(last) =
+            self.lookup(&name).filter(|object| object.uid() == uid).map(|object| revision(object))
+        {
+            self.overlay.insert(name, (last.saturating_add(1), None));
+        }
+    }
+
+    /// Takes in a watch event.
+    pub fn update(&mut self, object: &Arc<Value>, deleted: bool) {
+        let name = name(&object.key());
+        self.reached = revision(object);
+        if self.overlay.get(&name).is_some_and(|(newest, _)| *newest <= self.reached) {
+            self.overlay.remove(&name);
+        }
+        if deleted {
+            self.objects.remove(&name);
+        } else {
+            self.objects.insert(name, object.clone());
+        }
+    }
+
+    /// Takes in a whole list, and returns each object that differs, with whether it has gone.
+    pub fn replace(&mut self, items: Vec<Value>, resource_version: &str) -> Vec<(Arc<Value>, bool)> {
+        let listed = items.into_iter().map(|object| (name(&object.key()), Arc::new(object))).collect();
+        let mut before = std::mem::replace(&mut self.objects, listed);
+        let mut changes = Vec::new();
+        for (name, object) in &self.objects {
+            if before.remove(name).is_none_or(|old| old.resource_version() != object.resource_version()) {
+                changes.push((object.clone(), false));
+            }
+        }
+        changes.extend(before.into_values().map(|object| (object, true)));
+        self.reached = resource_version.parse().unwrap_or_default();
+        self.overlay.retain(|_, (newest, _)| *newest > self.reached);
+        self.synced = true;
+        changes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use davit_api::GroupKind;
+    use serde_json::json;
+
+    fn map(name: &str, uid: &str, revision: u64) -> Arc<Value> {
+        let metadata =
+            json!({"namespace": "n", "name": name, "uid": uid, "resourceVersion": revision.to_string()});
+        Arc::new(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
+    }
+
+    fn seen(store: &Store) -> Vec<u64> {
+        let query = Query {
+            namespace: "n".into(),
+            prefix: "a".into(),
+            ..Query::all(GroupKind::new("", "ConfigMap"))
+        };
+        store.list(&query).unwrap().iter().map(|object| revision(object)).collect()
+    }
+
+    #[test]
+    fn a_write_is_seen_until_the_watch_has_caught_up() {
+        let mut store = Store::default();
+        store.note(&map("a", "1", 7));
+        assert!(store.get(&map("a", "1", 7).key()).is_none());
+        store.replace(vec![(*map("a", "1", 3)).clone(), (*map("b", "2", 4)).clone()], "5");
+        store.update(&map("a", "1", 6), false);
+        assert_eq!(seen(&store), [7]);
+        store.update(&map("a", "1", 8), false);
+        assert_eq!(seen(&store), [8]);
+    }
+
+    #[test]
+    fn a_late_reply_brings_nothing_back_and_hides_no_successor() {
+        let mut store = Store::default();
+        store.replace(Vec::new(), "1");
+        store.update(&map("a", "1", 2), false);
+        store.update(&map("a", "1", 3), true);
+        store.note(&map("a", "1", 2));
+        assert!(seen(&store).is_empty());
+        store.update(&map("a", "2", 4), false);
+        store.note_gone(&map("a", "1", 2).key(), "1");
+        assert_eq!(seen(&store), [4]);
+        store.note_gone(&map("a", "2", 4).key(), "2");
+        assert!(seen(&store).is_empty());
+    }
+
+    #[test]
+    fn a_relist_reports_what_vanished_meanwhile() {
+        let mut store = Store::default();
+        store.replace(vec![(*map("a", "1", 1)).clone(), (*map("b", "2", 2)).clone()], "2");
+        assert_eq!(store.replace(vec![(*map("b", "2", 2)).clone()], "9"), [(map("a", "1", 1), true)]);
+    }
+}

@@ -1,0 +1,181 @@
+//! One watch: list, follow, and start again whenever it breaks.
+//!
+//! kube's watcher does not tell the resourceVersion of its list, which the store's overlay needs, and cannot
+//! follow a kind without listing all of it.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use davit_api::{GroupKind, Object, ObjectKey};
+use futures::{AsyncBufReadExt, StreamExt};
+use http::Method;
+use serde_json::Value;
+use tokio::time::{sleep, timeout};
+
+use crate::client::{JSON, escape, selector, slim};
+use crate::error::root_cause;
+use crate::store::Store;
+use crate::{Cache, Client, Error, Filter};
+
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+/// The server ends a watch after this long. One that stays open much longer is dead.
+const LIFETIME: u64 = 240;
+const FIRST_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
+
+struct Watcher {
+    cache: Weak<Cache>,
+    client: Client,
+    kind: GroupKind,
+    filter: Filter,
+    /// Where to resume, if anywhere.
+    position: Option<String>,
+}
+
+pub(crate) async fn run(cache: Weak<Cache>, client: Client, kind: GroupKind, filter: Filter) {
+    let mut watcher = Watcher { cache, client, kind, filter, position: None };
+    let mut delay = FIRST_DELAY;
+    loop {
+        let result = watcher.follow().await;
+        let Some(cache) = watcher.cache.upgrade() else { return };
+        let kind = &watcher.kind;
+        match result {
+            Ok(()) => delay = FIRST_DELAY,
+            Err(Error::NotServed(_) | Error::Api { code: 404, .. }) => {
+                watcher.client.discovery.forget(&kind.group);
+                cache.with_store(kind, filter, |store| *store = Store::default());
+                if filter != Filter::All {
+                    cache.unwatch(kind, filter);
+                }
+                if watcher.position.take().is_some() {
+                    cache.interrupted(kind);
+                }
+            }
+            // Our position has expired, or is ahead of a server that was restored.
+            Err(Error::Api { code: 410 | 504, .. }) => watcher.position = None,
+            Err(error) if delay == FIRST_DELAY || delay == LONGEST_DELAY => {
+                tracing::warn!("cannot watch {kind}: {error}")
+            }
+            Err(_) => {}
+        }
+        drop(cache);
+        sleep(delay).await;
+        delay = (delay * 2).min(LONGEST_DELAY);
+    }
+}
+
+impl Watcher {
+    async fn list(&self, path: &str) -> Result<String, Error> {
+        let (items, position) = if self.filter == Filter::Changes {
+            let page = self.client.fetch(&format!("{path}?limit=1"), METADATA_LIST).await?;
+            (None, page.resource_version().to_owned())
+        } else {
+            let page = self.client.list_all(&self.kind, "", self.filter == Filter::Marked).await?;
+            (Some(page.items), page.resource_version)
+        };
+        if let Some(cache) = self.cache.upgrade() {
+            if let Some(items) = items {
+                let changes =
+                    cache.with_store(&self.kind, self.filter, |store| store.replace(items, &position));
+                changes
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(object, deleted)| cache.changed(self.filter, object, deleted));
+            }
+            // An object may have been read directly, and deleted before this list.
+            cache.interrupted(&self.kind);
+        }
+        Ok(position)
+    }
+
+    async fn follow(&mut self) -> Result<(), Error> {
+        let path = self.client.collection_path(&self.kind, "", None).await?;
+        let from = match self.position.clone() {
+            Some(position) => position,
+            None => self.list(&path).await?,
+        };
+        let path = format!("{path}?allowWatchBookmarks=true{}", selector(self.filter == Filter::Marked));
+        self.position = Some(from.clone());
+
+        let Self { cache, client, kind, filter, position } = self;
+        let accept = if *filter == Filter::Changes { METADATA } else { JSON };
+        let on_event = |event: &str, mut object: Value| {
+            *position = Some(object.resource_version().into());
+            let Some(cache) = cache.upgrade() else { return false };
+            if event == "BOOKMARK" {
+                return true;
+            }
+            if *filter == Filter::Changes {
+                object.set(&["apiVersion"], format!("{}/v1", kind.group));
+                object.set(&["kind"], kind.kind.as_str());
+            }
+            let (object, deleted) = (Arc::new(slim(object)), event == "DELETED");
+            if *filter != Filter::Changes {
+                cache.with_store(kind, *filter, |store| store.update(&object, deleted));
+            }
+            cache.changed(*filter, object, deleted);
+            true
+        };
+        client.stream(&path, &from, accept, on_event).await
+    }
+}
+
+impl Client {
+    /// Passes each event to `on_event` until that returns false or the server ends the watch.
+    async fn stream(
+        &self,
+        path: &str,
+        from: &str,
+        accept: &str,
+        mut on_event: impl FnMut(&str, Value) -> bool,
+    ) -> Result<(), Error> {
+        let path = format!("{path}&watch=true&timeoutSeconds={LIFETIME}&resourceVersion={}", escape(from));
+        let follow = async {
+            let request = self
+                .request(Method::GET, &path, accept)
+                .body(Vec::new())
+                .map_err(|e| Error::Internal(e.to_string()))?;
+            let body = self.http.request_stream(request).await.map_err(|error| match error {
+                kube::Error::Api(status) => Error::Api { code: status.code, message: status.message },
+                other => self.unreachable(root_cause(&other)),
+            })?;
+            let mut lines = std::pin::pin!(body.lines());
+            while let Some(line) = lines.next().await {
+                let line = line.map_err(|e| self.unreachable(root_cause(&e)))?;
+                let mut event =
+                    crate::json::parse(line.as_bytes()).map_err(|e| self.unreachable(e.to_string()))?;
+                let object = event.unset(&["object"]).unwrap_or_default();
+                if event["type"] == "ERROR" {
+                    let code = u16::try_from(object.int(&["code"])).unwrap_or_default();
+                    return Err(Error::Api { code, message: object.text(&["message"]).into() });
+                }
+                if !on_event(event.text(&["type"]), object) {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        timeout(Duration::from_secs(LIFETIME + 30), follow).await.unwrap_or(Ok(()))
+    }
+
+    /// Returns when the object is no longer at this resourceVersion, or after `longest`.
+    pub async fn await_change(&self, key: &ObjectKey, resource_version: &str, longest: Duration) {
+        let changed = async {
+            let mut changed = false;
+            if let Ok(path) = self.collection_path(&key.group_kind(), &key.namespace, None).await {
+                let path = format!("{path}?fieldSelector={}", escape(&format!("metadata.name={}", key.name)));
+                let _ = self
+                    .stream(&path, resource_version, JSON, |_, _| {
+                        changed = true;
+                        false
+                    })
+                    .await;
+            }
+            if !changed {
+                std::future::pending::<()>().await;
+            }
+        };
+        let _ = timeout(longest, changed).await;
+    }
+}

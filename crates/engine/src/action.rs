@@ -1,0 +1,139 @@
+//! What the engine asks its caller to do. Every write is guarded by the version of the object that it was
+//! decided on, so a stale view can delay work but never misdirect it.
+
+use davit_api::condition::{STALLED, Standing, Verdict, clip};
+use davit_api::{GroupKind, Object, ObjectKey};
+use serde_json::{Value, json};
+
+use crate::World;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    /// Perform these in order, stopping at the first that fails, then ask again.
+    Write(Vec<Action>),
+    Rest(Rest),
+}
+
+/// Nothing is to be done until something that the engine looked at changes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Rest {
+    /// It also waits for something that no watch reports, so ask again after a while.
+    pub retry: bool,
+    /// A run is under way, so its rendering is worth keeping.
+    pub running: bool,
+    /// For an Operator: the kind whose objects are its instances.
+    pub serves: Option<GroupKind>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    pub key: ObjectKey,
+    pub verb: Verb,
+    /// With a purpose, the outcome is the engine's to judge. Without one, a failure ends the pass.
+    pub purpose: Option<String>,
+    /// To be posted on the owner once this is done.
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verb {
+    Create(Value),
+    Replace(Value),
+    ReplaceStatus(Value),
+    /// A JSON merge patch.
+    Patch(Value),
+    /// Server-side apply. `over` is the resourceVersion to replace, or `None` if it must not exist.
+    /// If `lenient`, fields that the server does not know are dropped with a warning.
+    Apply {
+        object: Value,
+        over: Option<String>,
+        lenient: bool,
+    },
+    Delete {
+        uid: String,
+        resource_version: String,
+        foreground: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Event {
+    pub(crate) fn normal(reason: &'static str, message: impl AsRef<str>) -> Self {
+        Self { warning: false, reason, message: clip(message.as_ref()) }
+    }
+
+    pub(crate) fn warning(reason: &'static str, message: impl AsRef<str>) -> Self {
+        Self { warning: true, ..Self::normal(reason, message) }
+    }
+}
+
+impl Decision {
+    pub(crate) fn one(action: Action) -> Self {
+        Self::Write(vec![action])
+    }
+}
+
+impl Action {
+    pub fn new(key: ObjectKey, verb: Verb) -> Self {
+        Self { key, verb, purpose: None, events: Vec::new() }
+    }
+
+    pub(crate) fn purpose(self, purpose: &str) -> Self {
+        Self { purpose: Some(purpose.into()), ..self }
+    }
+
+    pub fn apply(mut object: Value, live: Option<&Value>, lenient: bool) -> Self {
+        // With a UID, the server will not make the object anew if it has just been deleted.
+        if let Some(live) = live {
+            object.set(&["metadata", "uid"], live.uid());
+        }
+        let over = live.map(|live| live.resource_version().into());
+        Self::new(object.key(), Verb::Apply { object, over, lenient })
+    }
+
+    pub fn patch(live: &Value, mut patch: Value) -> Self {
+        patch.set(&["metadata", "resourceVersion"], live.resource_version());
+        Self::new(live.key(), Verb::Patch(patch))
+    }
+
+    /// What owns pods is deleted in the foreground, so that "gone" means its pods have stopped too.
+    pub fn delete(live: &Value) -> Self {
+        let foreground = davit_render::kinds::pod_template(live.type_name()).is_some();
+        let (uid, resource_version) = (live.uid().into(), live.resource_version().into());
+        Self::new(live.key(), Verb::Delete { uid, resource_version, foreground })
+    }
+
+    /// The write that gives `live` this status and verdict, unless it has them.
+    pub(crate) fn status(world: &World, live: &Value, verdict: &Verdict, mut status: Value) -> Option<Self> {
+        status.set(&["observedGeneration"], live.generation());
+        status.set(&["conditions"], verdict.conditions(live, world.now));
+        if live["status"] == status {
+            return None;
+        }
+        let mut object = live.clone();
+        object.set(&["status"], status);
+        let mut action = Self::new(live.key(), Verb::ReplaceStatus(object));
+        let known = live.holds(STALLED).is_some_and(|old| old["message"] == verdict.message);
+        if verdict.standing == Standing::Stalled && !known {
+            action.events.push(Event::warning(verdict.reason, &verdict.message));
+        }
+        Some(action)
+    }
+}
+
+/// A merge patch that adds or removes one finalizer and keeps the others.
+pub(crate) fn finalizer_patch(live: &Value, finalizer: &str, wanted: bool) -> Value {
+    let mut finalizers = live.items(&["metadata", "finalizers"]).to_vec();
+    if !wanted {
+        finalizers.retain(|other| other != finalizer);
+    } else if !live.has_finalizer(finalizer) && !live.is_terminating() {
+        finalizers.push(json!(finalizer));
+    }
+    json!({"metadata": {"finalizers": finalizers}})
+}

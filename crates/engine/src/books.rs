@@ -1,0 +1,248 @@
+//! One instance's records during one decision, and the order in which changes reach the cluster.
+//!
+//! The rest of the engine edits the ledger and the run here and proposes writes. [`Books::close`] then picks
+//! the first thing that is due: a milestone, before any write that relies on it; the writes; lesser
+//! progress; the status. Each is followed by a new decision.
+
+use davit_api::condition::{Verdict, clip};
+use davit_api::ledger::Failure;
+use davit_api::run::{Cause, State};
+use davit_api::{InstanceStatus, Ledger, Object, Owner, Run, marks};
+use serde_json::{Value, json};
+
+use crate::action::finalizer_patch;
+use crate::select::input_set;
+use crate::{Action, Decision, Event, Need, Query, Rest, Verb, World};
+
+const MAX_WARNINGS: usize = 50;
+
+pub(crate) struct Books<'w> {
+    pub world: &'w World,
+    pub owner: &'w Owner,
+    pub object: &'w Value,
+    /// As stored, oldest first.
+    pub runs: Vec<Run>,
+    stored: Ledger,
+    pub ledger: Ledger,
+    /// The run that is under way, or has just ended.
+    pub run: Option<Run>,
+    /// The ledger or the run has changed in a way that must be stored before anything is written.
+    pub milestone: bool,
+    pub writes: Vec<Action>,
+    /// Writes of workloads. They follow all others, so that they are stamped for the configuration as it is.
+    pub late_writes: Vec<Action>,
+    pub events: Vec<Event>,
+    pub retry: bool,
+}
+
+pub(crate) enum Opened<'w> {
+    Books(Box<Books<'w>>),
+    /// The records themselves need attention first.
+    Due(Decision),
+}
+
+pub(crate) fn delete_runs(world: &World, owner: &Owner, runs: &[Run]) -> Result<Vec<Action>, Need> {
+    let stored = runs.iter().map(|run| world.object(&owner.run_key(run.spec.sequence)));
+    stored.filter_map(Result::transpose).map(|object| object.map(Action::delete)).collect()
+}
+
+/// The later of the instance's ledger and its latest run's copy.
+pub(crate) fn current_ledger(
+    world: &World,
+    owner: &Owner,
+    own: Option<&Ledger>,
+    runs: &[Run],
+) -> Result<Ledger, Need> {
+    let latest =
+        runs.last().map(|run| world.object(&owner.run_key(run.spec.sequence))).transpose()?.flatten();
+    let copy = latest.and_then(|object| Ledger::read(object, owner).ok().flatten());
+    Ok(own
+        .cloned()
+        .into_iter()
+        .chain(copy)
+        .max_by_key(|ledger| ledger.revision)
+        .unwrap_or_else(|| Ledger::new(owner)))
+}
+
+impl<'w> Books<'w> {
+    pub fn open(
+        world: &'w World,
+        owner: &'w Owner,
+        object: &'w Value,
+        runs: Vec<Run>,
+    ) -> Result<Opened<'w>, Need> {
+        let own = match Ledger::read(object, owner) {
+            Ok(own) => own,
+            Err(error) => {
+                let status = Action::status(
+                    world,
+                    object,
+                    &Verdict::stalled("NewerFormat", error.0),
+                    object["status"].clone(),
+                );
+                return Ok(Opened::Due(status.map_or(Decision::Rest(Rest::default()), Decision::one)));
+            }
+        };
+        // An earlier instance of this name was removed by force, and left its runs.
+        if own.is_none() && runs.last().is_some_and(|run| run.spec.instance_uid != object.uid()) {
+            return Ok(Opened::Due(Decision::Write(delete_runs(world, owner, &runs)?)));
+        }
+
+        let ledger = current_ledger(world, owner, own.as_ref(), &runs)?;
+        let run = runs
+            .last()
+            .filter(|run| ledger.running && run.spec.sequence == ledger.sequence && !run.state().has_ended());
+        let books = Self {
+            world,
+            owner,
+            object,
+            run: run.cloned(),
+            runs,
+            stored: ledger.clone(),
+            ledger,
+            milestone: false,
+            writes: Vec::new(),
+            late_writes: Vec::new(),
+            events: Vec::new(),
+            retry: false,
+        };
+
+        let behind = own.map_or(0, |own| own.revision) < books.ledger.revision;
+        let unmarked = books.ledger.sequence > 0
+            && !object.is_terminating()
+            && (!object.has_finalizer(marks::CLEANUP_FINALIZER)
+                || object.annotation(marks::VERSION).is_none());
+        Ok(if behind || unmarked {
+            Opened::Due(Decision::one(books.save_ledger()))
+        } else {
+            Opened::Books(Box::new(books))
+        })
+    }
+
+    fn save_ledger(&self) -> Action {
+        let mut patch = finalizer_patch(self.object, marks::CLEANUP_FINALIZER, true);
+        patch.annotate(marks::LEDGER, self.ledger.encode());
+        // Otherwise the annotation is an input, which someone else may have just moved.
+        let before = Ledger::read(self.object, self.owner).ok().flatten().map(|own| own.version);
+        let moved =
+            before.as_ref() != Some(&self.ledger.version) || self.object.annotation(marks::VERSION).is_none();
+        if moved && !self.ledger.version.is_empty() {
+            patch.annotate(marks::VERSION, self.ledger.version.as_str());
+        }
+        Action::patch(self.object, patch)
+    }
+
+    /// Past every run that there is, and any other object that has the name of one.
+    pub fn next_sequence(&self) -> Result<u64, Need> {
+        let prefix = self.owner.run_prefix();
+        let taken = self.world.list(&Query::runs(self.owner))?;
+        let taken =
+            taken.iter().filter_map(|object| object.name().strip_prefix(&prefix)?.parse::<u32>().ok());
+        Ok(taken.map(u64::from).fold(self.ledger.sequence, u64::max).saturating_add(1))
+    }
+
+    /// Adds a warning to the run, and posts it, once.
+    pub fn warn(&mut self, warning: &str) {
+        let Some(warnings) = self.run.as_mut().map(|run| &mut run.status.warnings) else { return };
+        let warning = clip(warning);
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            self.events.push(Event::warning("PlanWarning", &warning));
+            warnings.push(warning);
+        }
+    }
+
+    /// Ends the run, and drops the writes that it still wanted.
+    pub fn end(&mut self, state: State, message: &str) {
+        let Some(run) = &mut self.run else { return };
+        let (now, plan) = (self.world.now, &run.spec.plan);
+        let cut_short = if state == State::Superseded { state } else { State::Cancelled };
+        for phase in &mut run.status.phases {
+            phase.steps.iter_mut().for_each(|step| (step.applied, step.blocked) = (Vec::new(), false));
+            let all = phase.steps.iter_mut().map(|step| &mut step.progress).chain([&mut phase.progress]);
+            all.filter(|progress| progress.state == State::Running)
+                .for_each(|progress| progress.enter(cut_short, now));
+        }
+        run.status.progress.enter(state, now);
+        run.status.progress.message = clip(message);
+
+        let requested = matches!(run.spec.cause, Cause::Requested { .. });
+        // What the spec needs and did not get outweighs how some other plan went.
+        let owed = self.ledger.failure.as_ref().filter(|failure| !failure.requested);
+        let (retried, outweighed) =
+            (owed.is_some_and(|f| f.plan == *plan), owed.is_some_and(|f| f.plan != *plan));
+        match state {
+            State::Succeeded | State::Failed if outweighed => {}
+            State::Succeeded => self.ledger.failure = None,
+            State::Failed => {
+                self.ledger.failure = Some(Failure {
+                    plan: plan.clone(),
+                    inputs: input_set(&run.spec.inputs.version, &run.spec.inputs.arguments),
+                    requested: requested && !retried,
+                    message: clip(message),
+                });
+            }
+            _ => {}
+        }
+        match state {
+            State::Succeeded => {
+                self.events.push(Event::normal("PlanFinished", format!("plan {plan} succeeded")))
+            }
+            // The instance's status tells of any other failure, with an Event of its own.
+            State::Failed if !outweighed => {}
+            State::Failed => {
+                self.events.push(Event::warning("PlanFailed", format!("plan {plan} failed: {message}")))
+            }
+            _ => self
+                .events
+                .push(Event::normal("PlanSuperseded", format!("plan {plan} was stopped: {message}"))),
+        }
+        self.ledger.running = false;
+        self.milestone = true;
+        self.writes.clear();
+        self.late_writes.clear();
+    }
+
+    fn commit(mut self) -> Result<Decision, Need> {
+        // At equal revisions the run's copy counts, so lesser progress costs no write of the instance.
+        if self.milestone || self.run.is_none() {
+            self.ledger.revision = self.ledger.revision.saturating_add(1);
+        }
+        let mut action = match &self.run {
+            Some(run) => {
+                let key = self.owner.run_key(run.spec.sequence);
+                let stored = self.world.object(&key)?;
+                let object = run.to_object(self.owner, &self.ledger, stored);
+                Action::new(key, if stored.is_some() { Verb::Replace(object) } else { Verb::Create(object) })
+            }
+            None => self.save_ledger(),
+        };
+        action.events = self.events;
+        Ok(Decision::one(action))
+    }
+
+    pub fn close(self, verdict: &Verdict) -> Result<Decision, Need> {
+        if self.milestone {
+            return self.commit();
+        }
+        if !self.writes.is_empty() {
+            return Ok(Decision::Write(self.writes));
+        }
+        if !self.late_writes.is_empty() {
+            return Ok(Decision::Write(self.late_writes));
+        }
+        if self.ledger != self.stored || self.run.as_ref().is_some_and(|run| self.runs.last() != Some(run)) {
+            return self.commit();
+        }
+
+        let version = self.ledger.settled.as_ref().map_or(&self.ledger.version, |settled| &settled.version);
+        let status = InstanceStatus {
+            version: Some(version.clone()).filter(|version| !version.is_empty()),
+            plan: self.runs.last().map(|run| run.spec.plan.clone()),
+            plan_execution: self.runs.last().map(|run| run.name.clone()),
+            ..InstanceStatus::default()
+        };
+        let rest = Rest { retry: self.retry, running: self.run.is_some(), serves: None };
+        Ok(Action::status(self.world, self.object, verdict, json!(status))
+            .map_or(Decision::Rest(rest), Decision::one))
+    }
+}

@@ -1,0 +1,173 @@
+//! Deleting an instance: its `cleanup` plan, then its inventory, then its runs, then its finalizer.
+
+use davit_api::condition::Verdict;
+use davit_api::ledger::Entry;
+use davit_api::run::{Cause, State};
+use davit_api::{DeletionPolicy, GroupKind, Instance, Object, marks};
+use davit_package::CLEANUP;
+
+use crate::action::finalizer_patch;
+use crate::books::{Books, delete_runs};
+use crate::health::{self, Health};
+use crate::instance::open_request;
+use crate::remove::{Data, Remover};
+use crate::select::{Choice, input_set, same};
+use crate::target::{self, Target};
+use crate::{Action, Need, Query, progress, start};
+
+const PURPOSE: &str = "deletion";
+
+pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict, Need> {
+    let policy = instance.settings.deletion_policy;
+    let cleanup = cleanup_target(books, instance)?;
+    if let Some(run) = &books.run {
+        let inputs = input_set(&run.spec.inputs.version, &run.spec.inputs.arguments);
+        match &cleanup {
+            _ if run.spec.plan != CLEANUP => books.end(State::Superseded, "the instance is being deleted"),
+            None => books.end(State::Superseded, "cleanup is to be skipped"),
+            Some(target) if !same(&target.package, &inputs, &target.inputs) => {
+                books.end(State::Superseded, "the spec changed")
+            }
+            Some(_) => {}
+        }
+        return progress::advance(books, instance);
+    }
+    if let Some(target) = cleanup {
+        let ledger = &books.ledger;
+        let failure = ledger
+            .failure
+            .as_ref()
+            .filter(|f| f.plan == CLEANUP && same(&target.package, &f.inputs, &target.inputs));
+        let retry = open_request(books).is_some_and(|request| request.subject == CLEANUP);
+        if let Some(failure) = failure.filter(|_| !retry) {
+            let ways =
+                format!("trigger it again, or skip it with the annotation {}=true", marks::SKIP_CLEANUP);
+            return Ok(progress::failed(CLEANUP, &format!("{} ({ways})", failure.message)));
+        }
+        let failure = books.ledger.failure.take();
+        let verdict = start::start(books, instance, &target, Choice::new(CLEANUP, Cause::Deleted))?;
+        if books.run.is_none() {
+            books.ledger.failure = failure;
+        }
+        return Ok(verdict);
+    }
+
+    // From here on objects go, so there is no way back to `cleanup`.
+    if !books.ledger.cleaned && books.ledger.sequence > 0 {
+        (books.ledger.cleaned, books.milestone) = (true, true);
+    }
+    match if policy == DeletionPolicy::Orphan { Health::Healthy } else { remove_inventory(books, policy)? } {
+        Health::Healthy => {}
+        Health::Waiting(message) => return Ok(Verdict::waiting("Deleting", message)),
+        Health::Blocked(message) | Health::Failed(message) => {
+            return Ok(Verdict::stalled("Deleting", message));
+        }
+    }
+    books.writes.extend(delete_runs(books.world, books.owner, &books.runs)?);
+    if books.object.has_finalizer(marks::CLEANUP_FINALIZER) {
+        books.writes.push(Action::patch(
+            books.object,
+            finalizer_patch(books.object, marks::CLEANUP_FINALIZER, false),
+        ));
+    }
+    Ok(Verdict::waiting(
+        "Deleting",
+        format!("the instance is {}", health::terminating(books.object).message()),
+    ))
+}
+
+/// What to run `cleanup` with, if it is to run. A spec that cannot be used must not prevent a deletion,
+/// so the last run's inputs stand in for it.
+fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, Need> {
+    let Books { world, owner, object, ledger, .. } = books;
+    if ledger.cleaned
+        || ledger.sequence == 0
+        || instance.settings.deletion_policy == DeletionPolicy::Orphan
+        || object.annotation(marks::SKIP_CLEANUP) == Some("true")
+    {
+        return Ok(None);
+    }
+    let target = match (target::resolve(world, owner, object, instance, ledger)?, books.runs.last()) {
+        (Ok(target), _) => Some(target),
+        (Err(_), Some(run)) => {
+            target::package(world, owner, &run.spec.inputs.version)?.ok().map(|package| Target {
+                package,
+                arguments: run.spec.inputs.arguments.clone(),
+                pinned: ledger.pinned.clone(),
+                inputs: input_set(&run.spec.inputs.version, &run.spec.inputs.arguments),
+            })
+        }
+        (Err(_), None) => None,
+    };
+    let Some(target) = target.filter(|target| target.package.plans.contains_key(CLEANUP)) else {
+        return Ok(None);
+    };
+    // A terminating namespace takes no new objects, not even the run.
+    let namespace = world.object(&GroupKind::new("", "Namespace").named("", owner.home()))?;
+    Ok(namespace.is_some_and(|namespace| !namespace.is_terminating()).then_some(target))
+}
+
+/// Custom resources go first, while whatever serves their finalizers still runs. Data goes last.
+fn wave(entry: &Entry) -> u8 {
+    let group = &entry.key.group;
+    match () {
+        () if entry.data => 2,
+        () if group.contains('.') && !group.ends_with(".k8s.io") => 0,
+        () => 1,
+    }
+}
+
+fn remove_inventory(books: &mut Books, policy: DeletionPolicy) -> Result<Health, Need> {
+    let entries = books.ledger.inventory.clone();
+    books.world.require(entries.iter().map(|entry| &entry.key), Need::Objects)?;
+    let data = if policy == DeletionPolicy::Delete { Data::Delete } else { Data::Leave };
+    let mut health = Health::Healthy;
+    for now in 0..=2 {
+        let mut all = Vec::new();
+        for entry in entries.iter().rev() {
+            if wave(entry) == now {
+                all.push(Remover { books, purpose: PURPOSE }.remove(&entry.key, data)?);
+            }
+            if now == 2 && data == Data::Delete {
+                all.extend(remove_claims(books, entry)?);
+            }
+        }
+        health = Health::worst(all);
+        if health != Health::Healthy {
+            break;
+        }
+    }
+    // The ledger is about to go with the instance, and is not worth a write for each object.
+    books.ledger.inventory = entries;
+    Ok(health)
+}
+
+/// Deletes the claims that a StatefulSet made, known by their names and the labels of its templates.
+fn remove_claims(books: &mut Books, set: &Entry) -> Result<Vec<Health>, Need> {
+    let Books { world, owner, .. } = *books;
+    let mut all = Vec::new();
+    // If someone else has a StatefulSet of this name now, the claims are in use.
+    if set.claims.is_empty() || world.object(&set.key)?.is_some() {
+        return Ok(all);
+    }
+    for template in &set.claims {
+        let prefix = format!("{template}-{}-", set.key.name);
+        let kind = GroupKind::new("", "PersistentVolumeClaim");
+        let query = Query { kind, namespace: set.key.namespace.clone(), prefix, marked: false, fresh: true };
+        for claim in world.list(&query)? {
+            let is_its = claim
+                .name()
+                .strip_prefix(&query.prefix)
+                .is_some_and(|ordinal| ordinal.parse::<u32>().is_ok())
+                && claim.label("kudo.dev/instance") == Some(&owner.key.name)
+                && claim.label("kudo.dev/operator") == Some(&owner.operator);
+            if is_its && claim.is_terminating() {
+                books.retry = true;
+                all.push(health::terminating(claim).about(claim.key()));
+            } else if is_its {
+                all.push(Remover { books, purpose: PURPOSE }.propose(Action::delete(claim)));
+            }
+        }
+    }
+    Ok(all)
+}

@@ -1,0 +1,164 @@
+//! The decision for one Operator and its versions: which versions are usable, which is the default, the
+//! CRD that they share, and when any of them may go.
+
+mod publish;
+
+use davit_api::catalog::default_version;
+use davit_api::condition::{Verdict, some_of};
+use davit_api::{GroupKind, Ledger, Object, Owner, marks};
+use serde_json::{Value, json};
+
+pub(crate) use publish::refusal;
+pub use publish::{Publication, admit, crd_of, kind_of, publish};
+
+use crate::action::finalizer_patch;
+pub use crate::target::chosen_version;
+use crate::{Action, Decision, Need, Query, Rest, World};
+
+/// An operator's OperatorVersions, in the order in which they were installed.
+pub fn versions<'w>(world: &'w World, operator: &str) -> Result<Vec<&'w Value>, Need> {
+    let mut versions = world.list(&Query::all(GroupKind::operator_version()))?;
+    versions.retain(|version| version.text(&["spec", "operator"]) == operator);
+    // Creation times are in whole seconds.
+    versions.sort_by_key(|v| {
+        (v.text(&["metadata", "creationTimestamp"]), v.resource_version().parse::<u64>().ok())
+    });
+    Ok(versions)
+}
+
+/// The instances, as `namespace/name`, that need this operator, or this version of it.
+pub fn users(world: &World, operator: &str, version: Option<&str>) -> Result<Vec<String>, Need> {
+    let Some(crd) = crd_of(world, operator)? else { return Ok(Vec::new()) };
+    let default = world.object(&Owner::operator(operator).key)?.and_then(default_version);
+    let uses = |instance: &&Value| {
+        let owner = Owner { operator: operator.into(), key: instance.key() };
+        let ledger = Ledger::read(instance, &owner).ok().flatten();
+        version.is_none_or(|version| {
+            chosen_version(instance, ledger.as_ref()).or(default) == Some(version)
+                || ledger
+                    .is_some_and(|l| l.version == version || l.standing().any(|set| set.version == version))
+        })
+    };
+    let mut users = Vec::new();
+    for fresh in [false, true] {
+        if users.is_empty() {
+            let instances = world.list(&Query { fresh, ..Query::all(kind_of(crd)) })?;
+            users.extend(
+                instances.into_iter().filter(uses).map(|i| format!("{}/{}", i.namespace(), i.name())),
+            );
+        }
+    }
+    Ok(users)
+}
+
+fn in_use(users: &[String]) -> Verdict {
+    Verdict::waiting(
+        "InUse",
+        format!("it will be removed once no instance uses it; these do: {}", some_of(users, 10)),
+    )
+}
+
+fn finalize(object: &Value, wanted: bool) -> Option<Action> {
+    let due = if wanted { !object.is_terminating() } else { object.is_terminating() };
+    (due && object.has_finalizer(marks::IN_USE_FINALIZER) != wanted)
+        .then(|| Action::patch(object, finalizer_patch(object, marks::IN_USE_FINALIZER, wanted)))
+}
+
+pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
+    let name = &owner.operator;
+    let operator = world.object(&owner.key)?;
+    let versions = publish::appraise(world, name)?;
+    let usable: Vec<_> = (versions.iter())
+        .filter(|(object, package)| package.is_ok() && !object.is_terminating())
+        .map(|(object, _)| object.text(&["spec", "version"]))
+        .collect();
+
+    if let Some(operator) = operator {
+        // A default that is merely absent stays: in a restore, it may not have arrived yet.
+        let recorded = operator.annotation(marks::DEFAULT_VERSION);
+        let leaving = versions
+            .iter()
+            .any(|(v, _)| v.is_terminating() && Some(v.text(&["spec", "version"])) == recorded);
+        if recorded.is_none() && !usable.is_empty() || leaving {
+            let mut patch = finalizer_patch(operator, marks::IN_USE_FINALIZER, true);
+            patch.annotate(marks::DEFAULT_VERSION, json!(usable.first()));
+            return Ok(Decision::one(Action::patch(operator, patch)));
+        }
+    }
+    let all = operator.into_iter().chain(versions.iter().map(|(object, _)| *object));
+    let mut writes: Vec<_> = all.filter_map(|object| finalize(object, true)).collect();
+    if !writes.is_empty() {
+        return Ok(Decision::Write(writes));
+    }
+
+    let publication = match operator {
+        None => Publication::Waiting(format!("there is no Operator {name}")),
+        Some(operator) if operator.is_terminating() && users(world, name, None)?.is_empty() => {
+            match crd_of(world, name)? {
+                Some(crd) if !crd.is_terminating() => writes.push(Action::delete(crd)),
+                Some(_) => {}
+                None => writes.extend(finalize(operator, false)),
+            }
+            Publication::Waiting(format!("the Operator {name} is being removed"))
+        }
+        Some(_) => publish(world, name)?,
+    };
+    let published = match &publication {
+        Publication::Write(action) => return Ok(Decision::one((**action).clone())),
+        Publication::Waiting(message) => Verdict::waiting("Publishing", message),
+        Publication::Refused(message) => Verdict::stalled("KindRefused", message),
+        Publication::Served(kind) => Verdict::ready("Ready", format!("{kind} is served")),
+    };
+
+    for (object, package) in &versions {
+        let verdict = if object.is_terminating() {
+            let users = users(world, name, Some(object.text(&["spec", "version"])))?;
+            if users.is_empty() || package.is_err() {
+                writes.extend(finalize(object, false));
+                continue;
+            }
+            in_use(&users)
+        } else {
+            package
+                .as_ref()
+                .map_or_else(|problem| Verdict::stalled("InvalidPackage", problem), |_| published.clone())
+        };
+        writes.extend(Action::status(world, object, &verdict, json!({})));
+    }
+
+    let crd = crd_of(world, name)?;
+    if let Some(operator) = operator.filter(|_| writes.is_empty()) {
+        let default = default_version(operator);
+        let users = if operator.is_terminating() { users(world, name, None)? } else { Vec::new() };
+        let verdict = match (&publication, default) {
+            _ if !users.is_empty() => in_use(&users),
+            (Publication::Served(_), Some(default)) if !usable.contains(&default) => Verdict::stalled(
+                "VersionMissing",
+                format!("the default version, {default}, is not installed"),
+            ),
+            _ => match versions.first() {
+                Some((_, Err(problem))) if usable.is_empty() => Verdict::stalled("InvalidPackage", problem),
+                _ => published,
+            },
+        };
+        let mut listed = usable.clone();
+        listed.sort_by_key(|version| davit_package::Version::parse(version));
+        let mut status = json!({"versions": listed});
+        if let Some(default) = default {
+            status.set(&["defaultVersion"], default);
+        }
+        if let Some(crd) = crd {
+            let api = publish::api_of(crd);
+            status.set(&["apiVersion"], api.api_version());
+            status.set(&["kind"], api.kind);
+        }
+        writes.extend(Action::status(world, operator, &verdict, status));
+    }
+
+    Ok(if writes.is_empty() {
+        let serves = crd.filter(|crd| crd.holds("Established").is_some()).map(kind_of);
+        Decision::Rest(Rest { retry: matches!(publication, Publication::Refused(_)), running: false, serves })
+    } else {
+        Decision::Write(writes)
+    })
+}

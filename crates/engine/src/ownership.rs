@@ -1,0 +1,82 @@
+//! Whose an object is. A namespaced object names its one owner; a cluster-scoped one lists its holders.
+
+use davit_api::{Object, Owner, marks, short_digest};
+use serde_json::{Value, json};
+
+use crate::Action;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Claim<'a> {
+    Absent,
+    /// Ours and nobody else's.
+    Ours(&'a Value),
+    /// A cluster-scoped object of Davit's that we do not hold alone. With no holder at all, it is data
+    /// that its last holder left behind.
+    Shared {
+        live: &'a Value,
+        holding: bool,
+        others: Vec<&'a str>,
+    },
+    /// Another owner's, or not Davit's at all.
+    Foreign {
+        owner: Option<&'a str>,
+    },
+    Terminating {
+        live: &'a Value,
+        ours: bool,
+    },
+}
+
+pub(crate) fn classify<'a>(live: Option<&'a Value>, owner: &Owner) -> Claim<'a> {
+    let Some(live) = live else { return Claim::Absent };
+    let mark = owner.mark();
+    let claim = match (live.annotation(marks::OWNER), live.annotation(marks::HOLDERS)) {
+        (Some(named), _) if named == mark => Claim::Ours(live),
+        (None, Some(holders)) if live.namespace().is_empty() => {
+            let (ours, others): (Vec<_>, Vec<_>) =
+                holders.split(',').filter(|holder| !holder.is_empty()).partition(|holder| *holder == mark);
+            let holding = !ours.is_empty();
+            if holding && others.is_empty() {
+                Claim::Ours(live)
+            } else {
+                Claim::Shared { live, holding, others }
+            }
+        }
+        (owner, _) => Claim::Foreign { owner },
+    };
+    if live.is_terminating() {
+        Claim::Terminating { live, ours: matches!(claim, Claim::Ours(_)) }
+    } else {
+        claim
+    }
+}
+
+/// `Zookeeper team/zk` for the mark `Zookeeper.zookeeper.davit.dev/team/zk`.
+pub(crate) fn describe(mark: &str) -> String {
+    let (kind, name) = mark.split_once('/').unwrap_or(("", mark));
+    format!("{} {}", kind.split('.').next().unwrap_or(kind), name.trim_start_matches('/'))
+}
+
+/// What holders must agree on: all but the labels that name one of them.
+pub(crate) fn content_digest(object: &Value) -> String {
+    let mut content = object.clone();
+    for label in [marks::INSTANCE, marks::OPERATOR, "kudo.dev/instance", "kudo.dev/operator"] {
+        content.unset(&["metadata", "labels", label]);
+    }
+    short_digest(&content)
+}
+
+/// Marks an object as this owner's alone.
+pub(crate) fn mark(object: &mut Value, owner: &Owner) {
+    if object.namespace().is_empty() {
+        let digest = content_digest(object);
+        object.annotate(marks::DIGEST, digest);
+        object.annotate(marks::HOLDERS, owner.mark());
+    } else {
+        object.annotate(marks::OWNER, owner.mark());
+    }
+}
+
+pub(crate) fn set_holders(live: &Value, holders: &[&str]) -> Action {
+    Action::patch(live, json!({"metadata": {"annotations": {marks::HOLDERS: holders.join(",")}}}))
+}

@@ -1,0 +1,74 @@
+//! Removes one object, if it is ours and is not data.
+
+use davit_api::ledger::EntryState;
+use davit_api::{Object, ObjectKey};
+use davit_render::kinds;
+
+use crate::books::Books;
+use crate::health::{self, Health};
+use crate::ownership::{self, Claim};
+use crate::{Action, Need, Outcome};
+
+/// What becomes of an object that holds data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Data {
+    Delete,
+    /// It stays, and stays ours.
+    Keep,
+    /// It stays, and the owner is going: a cluster-scoped object loses this holder.
+    Leave,
+}
+
+pub(crate) struct Remover<'a, 'w> {
+    pub books: &'a mut Books<'w>,
+    pub purpose: &'a str,
+}
+
+impl Remover<'_, '_> {
+    /// Healthy once there is nothing left to do.
+    pub fn remove(&mut self, key: &ObjectKey, data: Data) -> Result<Health, Need> {
+        let Books { world, owner, .. } = *self.books;
+        let is_data = kinds::holds_data(key.type_name())
+            || self.books.ledger.entry(key).is_some_and(|entry| entry.data);
+        let action = match ownership::classify(world.object(key)?, owner) {
+            Claim::Ours(live) if !is_data || data == Data::Delete => Action::delete(live),
+            Claim::Ours(live) if data == Data::Leave && live.namespace().is_empty() => {
+                ownership::set_holders(live, &[])
+            }
+            Claim::Ours(_) => {
+                self.books
+                    .warn(&format!("{key} holds data, so it is kept; deletionPolicy Delete would remove it"));
+                self.set_aside(key);
+                return Ok(Health::Healthy);
+            }
+            Claim::Shared { live, holding: true, others } => ownership::set_holders(live, &others),
+            Claim::Terminating { live, ours: true } => return Ok(health::terminating(live).about(key)),
+            claim => {
+                if claim == (Claim::Foreign { owner: None }) {
+                    self.books.warn(&format!("{key} is not deleted, as Davit did not make it"));
+                }
+                // A StatefulSet's claims outlive it, and only its entry leads to them.
+                self.books.ledger.inventory.retain(|entry| entry.key != *key || !entry.claims.is_empty());
+                self.set_aside(key);
+                return Ok(Health::Healthy);
+            }
+        };
+        Ok(self.propose(action))
+    }
+
+    pub fn propose(&mut self, action: Action) -> Health {
+        let key = action.key.clone();
+        if let Some(Outcome::Refused(fault)) = self.books.world.outcome(self.purpose, &key) {
+            self.books.retry = true;
+            return Health::from(fault).about(key);
+        }
+        self.books.writes.push(action.purpose(self.purpose));
+        Health::Waiting("being deleted".into()).about(key)
+    }
+
+    fn set_aside(&mut self, key: &ObjectKey) {
+        if let Some(entry) = self.books.ledger.entry_mut(key) {
+            entry.state = EntryState::Leftover;
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! What the engine knows during one pass, and how it asks for more.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
+use davit_package::Package;
+use davit_render::{Context, RenderError, RenderedPlan};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::Action;
+
+/// Rendered plans, by a digest of their inputs.
+pub type Renders = HashMap<String, Result<Arc<RenderedPlan>, RenderError>>;
+
+#[derive(Debug, Default)]
+pub struct World {
+    pub now: Timestamp,
+    /// Fresh random bytes, in case a seed must be made.
+    pub entropy: [u8; 32],
+    /// `None`: known to be absent.
+    pub objects: HashMap<ObjectKey, Option<Arc<Value>>>,
+    pub lists: HashMap<Query, BTreeSet<ObjectKey>>,
+    /// `None`: the server does not serve it.
+    pub kinds: HashMap<GroupKind, Option<Served>>,
+    /// By the UID of the OperatorVersion.
+    pub packages: HashMap<String, Result<Arc<Package>, String>>,
+    pub renders: Renders,
+    pub server_version: Option<(u64, u64)>,
+    /// How this pass's actions went, for those that have a purpose.
+    pub outcomes: HashMap<(String, ObjectKey), Outcome>,
+    /// A read, or a write without a purpose, that failed.
+    pub trouble: Option<Fault>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Need {
+    Objects(Vec<ObjectKey>),
+    /// ConfigMaps and Secrets whose changes matter even if Davit did not make them.
+    Sources(Vec<ObjectKey>),
+    List(Query),
+    Kind(GroupKind),
+    /// The package in this OperatorVersion.
+    Package(Arc<Value>),
+    Render {
+        id: String,
+        package: Arc<Package>,
+        context: Box<Context>,
+    },
+    ServerVersion,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Query {
+    pub kind: GroupKind,
+    /// Empty for all.
+    pub namespace: String,
+    /// What the names start with.
+    pub prefix: String,
+    /// Only objects that have Davit's label.
+    pub marked: bool,
+    /// A cache will not do, because something final follows from an absence.
+    pub fresh: bool,
+}
+
+impl Query {
+    pub fn all(kind: GroupKind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    pub fn runs(owner: &Owner) -> Self {
+        Self { namespace: owner.home().into(), prefix: owner.run_prefix(), ..Self::all(GroupKind::run()) }
+    }
+
+    pub fn covers(&self, key: &ObjectKey) -> bool {
+        key.type_name() == (self.kind.group.as_str(), self.kind.kind.as_str())
+            && (self.namespace.is_empty() || self.namespace == key.namespace)
+            && key.name.starts_with(&self.prefix)
+    }
+
+    pub fn matches(&self, object: &Value) -> bool {
+        self.covers(&object.key()) && (!self.marked || object.label(marks::MANAGED).is_some())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Served {
+    pub plural: String,
+    pub namespaced: bool,
+    /// The preferred one first.
+    pub versions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Done { warnings: Vec<String> },
+    Refused(Fault),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// The same request will never pass.
+    Invalid,
+    /// It may pass once someone changes a permission, a quota or a policy.
+    Denied,
+    Transient,
+}
+
+impl World {
+    /// Records an object as it now is, in the lists that it belongs to as well.
+    pub fn put(&mut self, key: &ObjectKey, object: Option<Arc<Value>>) {
+        for (query, keys) in self.lists.iter_mut().filter(|(query, _)| query.covers(key)) {
+            if object.as_ref().is_some_and(|object| query.matches(object)) {
+                keys.insert(key.clone());
+            } else {
+                keys.remove(key);
+            }
+        }
+        self.objects.insert(key.clone(), object);
+    }
+
+    /// Records a query's answer. Objects already known stay as they are, so that one pass has one view.
+    pub fn put_list(&mut self, query: Query, objects: Vec<Arc<Value>>) {
+        let mut keys = BTreeSet::new();
+        for object in objects {
+            let key = object.key();
+            if self.objects.get(&key).is_none_or(|known| known.is_none() && query.fresh) {
+                self.put(&key, Some(object));
+            }
+            keys.insert(key);
+        }
+        self.lists.insert(query, keys);
+    }
+
+    /// Records how an action went, and says whether the pass can go on with the actions after it.
+    pub fn put_outcome(&mut self, action: &Action, outcome: Outcome) -> bool {
+        let done = matches!(outcome, Outcome::Done { .. });
+        match (&action.purpose, outcome) {
+            (Some(purpose), outcome) => {
+                drop(self.outcomes.insert((purpose.clone(), action.key.clone()), outcome))
+            }
+            (None, Outcome::Refused(fault)) => self.trouble = Some(fault),
+            (None, Outcome::Done { .. }) => {}
+        }
+        done
+    }
+
+    pub(crate) fn shared(&self, key: &ObjectKey) -> Result<Option<&Arc<Value>>, Need> {
+        self.objects.get(key).map(Option::as_ref).ok_or_else(|| Need::Objects(vec![key.clone()]))
+    }
+
+    pub fn object(&self, key: &ObjectKey) -> Result<Option<&Value>, Need> {
+        Ok(self.shared(key)?.map(Arc::as_ref))
+    }
+
+    /// As [`World::object`], but no cache is believed that says it is absent.
+    pub(crate) fn confirmed(&self, key: &ObjectKey) -> Result<Option<&Value>, Need> {
+        if self.object(key)?.is_none() {
+            let (namespace, prefix) = (key.namespace.clone(), key.name.clone());
+            self.list(&Query { namespace, prefix, fresh: true, ..Query::all(key.group_kind()) })?;
+        }
+        self.object(key)
+    }
+
+    /// Asks at once for all of these that are not yet known.
+    pub(crate) fn require<'k>(
+        &self,
+        keys: impl IntoIterator<Item = &'k ObjectKey>,
+        need: fn(Vec<ObjectKey>) -> Need,
+    ) -> Result<(), Need> {
+        let unknown: BTreeSet<_> = keys.into_iter().filter(|key| !self.objects.contains_key(key)).collect();
+        if unknown.is_empty() { Ok(()) } else { Err(need(unknown.into_iter().cloned().collect())) }
+    }
+
+    pub fn list(&self, query: &Query) -> Result<Vec<&Value>, Need> {
+        let keys = self.lists.get(query).ok_or_else(|| Need::List(query.clone()))?;
+        Ok(keys.iter().filter_map(|key| self.objects.get(key)?.as_deref()).collect())
+    }
+
+    pub fn kind(&self, kind: &GroupKind) -> Result<Option<&Served>, Need> {
+        self.kinds.get(kind).map(Option::as_ref).ok_or_else(|| Need::Kind(kind.clone()))
+    }
+
+    /// The package in an OperatorVersion, if there is that object, or what is wrong with it.
+    pub(crate) fn package(&self, key: &ObjectKey) -> Result<Option<&Result<Arc<Package>, String>>, Need> {
+        let Some(object) = self.shared(key)? else { return Ok(None) };
+        self.packages.get(object.uid()).map(Some).ok_or_else(|| Need::Package(object.clone()))
+    }
+
+    pub(crate) fn render(
+        &self,
+        id: String,
+        package: &Arc<Package>,
+        context: impl FnOnce() -> Context,
+    ) -> Result<&Result<Arc<RenderedPlan>, RenderError>, Need> {
+        match self.renders.get(&id) {
+            Some(rendered) => Ok(rendered),
+            None => Err(Need::Render { id, package: package.clone(), context: Box::new(context()) }),
+        }
+    }
+
+    pub(crate) fn outcome(&self, purpose: &str, key: &ObjectKey) -> Option<&Outcome> {
+        self.outcomes.get(&(purpose.into(), key.clone()))
+    }
+}

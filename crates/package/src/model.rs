@@ -1,0 +1,156 @@
+//! What a package is, whichever dialect it was written in.
+
+use std::collections::BTreeMap;
+
+use davit_api::GroupKind;
+use davit_api::catalog::Files;
+use davit_template::Template;
+
+use crate::{Parameter, Problem, Version};
+
+pub const DEPLOY: &str = "deploy";
+pub const UPDATE: &str = "update";
+pub const UPGRADE: &str = "upgrade";
+pub const ROLLBACK: &str = "rollback";
+pub const CLEANUP: &str = "cleanup";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Kudo,
+}
+
+#[derive(Debug)]
+pub struct Package {
+    pub dialect: Dialect,
+    pub name: String,
+    pub version: Version,
+    pub app_version: String,
+    pub description: String,
+    pub url: String,
+    pub maintainers: Vec<Maintainer>,
+    /// The oldest Kubernetes that it runs on.
+    pub kubernetes_version: Option<Version>,
+    pub api: Api,
+    pub parameters: Vec<Parameter>,
+    pub tasks: BTreeMap<String, Task>,
+    pub plans: BTreeMap<String, Plan>,
+    /// The templates that tasks use, by path.
+    pub templates: BTreeMap<String, Template>,
+    pub files: Files,
+    pub warnings: Vec<Problem>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Maintainer {
+    pub name: String,
+    pub email: String,
+}
+
+/// The kind that a package's instances have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Api {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub short_names: Vec<String>,
+}
+
+impl Api {
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind::new(&self.group, &self.kind)
+    }
+
+    pub fn api_version(&self) -> String {
+        format!("{}/{}", self.group, self.version)
+    }
+
+    pub fn crd_name(&self) -> String {
+        format!("{}.{}", self.plural, self.group)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Task {
+    Apply { templates: Vec<String> },
+    Delete { templates: Vec<String> },
+    Toggle { parameter: String, templates: Vec<String> },
+    Dummy { done: bool, error: bool, fatal: bool },
+    Pipe { pod: String, keys: Vec<String> },
+    KudoOperator { package: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    Serial,
+    Parallel,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plan<T = String> {
+    pub strategy: Strategy,
+    pub phases: Vec<Phase<T>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Phase<T = String> {
+    pub name: String,
+    pub strategy: Strategy,
+    pub steps: Vec<Step<T>>,
+}
+
+/// In a package, `T` is a task's name; in a rendered plan, what the task does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step<T = String> {
+    pub name: String,
+    pub tasks: Vec<T>,
+}
+
+impl<T> Plan<T> {
+    /// Every task in order, with its phase and step.
+    pub fn tasks(&self) -> impl Iterator<Item = (&Phase<T>, &Step<T>, &T)> {
+        self.phases.iter().flat_map(|phase| {
+            phase.steps.iter().flat_map(move |step| step.tasks.iter().map(move |task| (phase, step, task)))
+        })
+    }
+}
+
+impl Package {
+    pub fn load(files: Files) -> Result<Self, Problem> {
+        crate::kudo::load(files)
+    }
+
+    /// Whether a file at this path, with `/` between its parts, is part of a package.
+    pub fn includes(path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let hidden = path.split('/').any(|part| part.starts_with('.')) || name.ends_with('~');
+        let template = path.starts_with("templates/") && (name.contains(".yaml") || name.ends_with(".yml"));
+        matches!(path, "operator.yaml" | "operator.yml" | "params.yaml" | "params.yml") || template && !hidden
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters.iter().find(|parameter| parameter.name == name)
+    }
+
+    /// The first of `names` that is a plan, else `deploy`, which every package has.
+    pub fn first_plan(&self, names: &[&'static str]) -> &'static str {
+        names.iter().copied().find(|name| self.plans.contains_key(*name)).unwrap_or(DEPLOY)
+    }
+
+    /// The plan that a change of this parameter runs.
+    pub fn plan_for<'a>(&self, parameter: &'a Parameter) -> &'a str {
+        parameter.trigger.as_deref().unwrap_or_else(|| self.first_plan(&[UPDATE]))
+    }
+
+    /// The plan, or a message that names the ones there are.
+    pub fn plan(&self, name: &str) -> Result<&Plan, String> {
+        self.plans.get(name).ok_or_else(|| {
+            let plans: Vec<_> = self.plans.keys().map(String::as_str).collect();
+            format!("{} {} has no plan {name:?}; its plans are {}", self.name, self.version, plans.join(", "))
+        })
+    }
+
+    pub fn uses_randomness(&self) -> bool {
+        self.templates.values().any(Template::uses_randomness)
+    }
+}

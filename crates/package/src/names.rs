@@ -1,0 +1,76 @@
+//! From an author's names to Kubernetes' names. These are API: a change would rename users' fields.
+
+use std::collections::HashMap;
+
+use davit_api::RESERVED_KEY;
+
+/// Lower-case letters, digits and inner dashes, at most 63.
+pub(crate) fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+}
+
+/// A DNS label that starts with a letter, as the names of an API must.
+pub(crate) fn is_api_name(name: &str) -> bool {
+    is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase())
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(['_', '-', '.', ' ']).filter(|word| !word.is_empty())
+}
+
+fn capitalised(word: &str) -> String {
+    let mut chars = word.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
+/// `first-operator` gives `FirstOperator`.
+pub(crate) fn kind_of(operator: &str) -> String {
+    words(operator).map(capitalised).collect()
+}
+
+/// The plural that Kubernetes' own clients guess from a kind.
+pub(crate) fn plural_of(kind: &str) -> String {
+    let singular = kind.to_lowercase();
+    match singular.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
+        _ if ["s", "x", "z", "ch", "sh"].iter().any(|end| singular.ends_with(end)) => format!("{singular}es"),
+        _ => format!("{singular}s"),
+    }
+}
+
+/// `NODE_COUNT` gives `nodeCount`; `createRBAC` stays.
+fn camel_case(name: &str) -> String {
+    let mut field = String::new();
+    for word in words(name) {
+        let word = if word.chars().any(char::is_lowercase) { word.into() } else { word.to_lowercase() };
+        if field.is_empty() {
+            // The capitals that lead `JVMHeap` are one word, but for the last.
+            let capitals = word.chars().take_while(|c| c.is_uppercase()).count();
+            let lowered = capitals.saturating_sub(1).max(1);
+            field.extend(word.chars().take(lowered).flat_map(char::to_lowercase));
+            field.extend(word.chars().skip(lowered));
+        } else {
+            field.push_str(&capitalised(&word));
+        }
+    }
+    field
+}
+
+/// The spec field of each parameter. Names that would collide stay as declared.
+pub(crate) fn fields_of(names: &[&str]) -> Vec<String> {
+    let wanted: Vec<String> = names.iter().map(|name| camel_case(name)).collect();
+    let mut claims = HashMap::from([(RESERVED_KEY, 1), ("", 1)]);
+    for field in &wanted {
+        *claims.entry(field).or_default() += 1;
+    }
+    (names.iter().zip(&wanted))
+        .map(|(name, field)| match claims.get(field.as_str()) {
+            Some(1) => field.clone(),
+            _ if *name == RESERVED_KEY => format!("{RESERVED_KEY}_"),
+            _ => (*name).into(),
+        })
+        .collect()
+}

@@ -1,0 +1,124 @@
+//! From a template's output to objects. Faults are placed at the template line that wrote them.
+
+use davit_api::Object;
+use davit_package::Problem;
+use davit_template::Rendered;
+use davit_yaml::{Kind, Node};
+
+use crate::Manifest;
+
+struct Piece<'a> {
+    file: &'a str,
+    source: &'a str,
+    output: &'a Rendered,
+    /// Where `text` starts in the output.
+    offset: usize,
+    text: &'a str,
+}
+
+/// KUDO cuts at every newline that `---` follows, whatever comes after it. Templates rely on that: trimming
+/// often joins the dashes to the next line.
+pub(crate) fn read(file: &str, source: &str, output: &Rendered) -> Result<Vec<Manifest>, Problem> {
+    const SEPARATOR: &str = "\n---";
+    let mut manifests = Vec::new();
+    let text = output.text.strip_prefix("---").unwrap_or(&output.text);
+    let mut offset = output.text.len() - text.len();
+    for text in text.split(SEPARATOR) {
+        let piece = Piece { file, source, output, offset, text };
+        for node in davit_yaml::parse(text).map_err(|error| piece.syntax(&error))? {
+            piece.collect(&node, &mut manifests)?;
+        }
+        offset += text.len() + SEPARATOR.len();
+    }
+    Ok(manifests)
+}
+
+fn child<'n>(node: &'n Node, key: &str) -> Option<&'n Node> {
+    let Kind::Map(entries) = &node.kind else { return None };
+    entries.iter().find(|entry| entry.key == key).map(|entry| &entry.value)
+}
+
+impl Piece<'_> {
+    fn line(&self, byte: usize) -> usize {
+        self.output.source_line(self.offset + byte)
+    }
+
+    fn problem(&self, byte: usize, message: impl Into<String>) -> Problem {
+        Problem::at(self.file, self.source, self.line(byte), message)
+    }
+
+    fn syntax(&self, error: &davit_yaml::Error) -> Problem {
+        let mut lines = self.text.split_inclusive('\n');
+        let start: usize = lines.by_ref().take(error.line.saturating_sub(1)).map(str::len).sum();
+        let line = lines.next().unwrap_or_default().trim_end();
+        let column = line.char_indices().nth(error.column.saturating_sub(1)).map_or(line.len(), |(at, _)| at);
+        let mut problem = self.problem(start + column, format!("invalid YAML: {}", error.message));
+
+        let origin = self.output.origin(self.offset + start..self.offset + start + line.len());
+        let arguments: Vec<_> = origin.arguments().collect();
+        if !arguments.is_empty() {
+            // Names only: the value could be a password.
+            problem.message += &format!(" (the line holds the argument {})", arguments.join(", "));
+        }
+        problem
+    }
+
+    fn collect(&self, node: &Node, manifests: &mut Vec<Manifest>) -> Result<(), Problem> {
+        let object = node.to_json();
+        let refuse = |message: &str| Err(self.problem(node.span.start, message));
+        if object.is_null() {
+            return Ok(());
+        }
+        if !object.is_object() {
+            return refuse("this is not a Kubernetes object: a map with apiVersion, kind and metadata");
+        }
+        if let ("List", Some(Kind::List(items))) =
+            (object.text(&["kind"]), child(node, "items").map(|n| &n.kind))
+        {
+            return items.iter().try_for_each(|item| self.collect(item, manifests));
+        }
+        for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
+            if object.text(path).is_empty() {
+                let fault = if object.at(path).is_string() || object.at(path).is_null() {
+                    "has no"
+                } else {
+                    "needs text as"
+                };
+                return refuse(&format!("this object {fault} {}", path.join(".")));
+            }
+        }
+        // These go into the path of a request.
+        let unfit = |text: &str| matches!(text, "" | "." | "..") || text.contains(['/', '%']);
+        let (group, version) = object.group_version();
+        if unfit(object.name()) {
+            return refuse("metadata.name may not be . or .., nor hold / or %");
+        }
+        if unfit(version) || !group.is_empty() && unfit(group) {
+            return refuse("apiVersion must be VERSION or GROUP/VERSION");
+        }
+
+        let generated = if object.type_name() == ("", "Secret") { self.generated(node) } else { Vec::new() };
+        manifests.push(Manifest {
+            object,
+            file: self.file.into(),
+            line: self.line(node.span.start),
+            generated,
+        });
+        Ok(())
+    }
+
+    /// The keys of a Secret whose values came from randomness.
+    fn generated(&self, secret: &Node) -> Vec<String> {
+        let mut keys = Vec::new();
+        for section in ["data", "stringData"].into_iter().filter_map(|key| child(secret, key)) {
+            let Kind::Map(entries) = &section.kind else { continue };
+            for entry in entries {
+                let span = &entry.value.span;
+                if self.output.origin(self.offset + span.start..self.offset + span.end).is_random() {
+                    keys.push(entry.key.clone());
+                }
+            }
+        }
+        keys
+    }
+}

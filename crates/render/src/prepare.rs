@@ -1,0 +1,146 @@
+//! Makes a rendered object fit for server-side apply, and adds the labels of its dialect.
+
+use base64::prelude::*;
+use davit_api::{Object, marks};
+use davit_package::{Dialect, Package};
+use serde_json::{Value, json};
+
+use crate::translate::{Translation, translate};
+use crate::{Context, kinds};
+
+/// An exported manifest has these, and in a request they would be preconditions or errors.
+const SERVER_METADATA: [&str; 7] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+    "selfLink",
+    "managedFields",
+];
+
+/// Returns whether the object is still to be applied, and adds warnings to `notes`.
+pub(crate) fn prepare(
+    object: &mut Value,
+    package: &Package,
+    context: &Context,
+    notes: &mut Vec<String>,
+) -> Result<bool, String> {
+    let title = object.key().to_string();
+    let written = object.text(&["apiVersion"]).to_owned();
+    object.unset(&["status"]);
+    for field in SERVER_METADATA {
+        object.unset(&["metadata", field]);
+    }
+    for field in ["labels", "annotations"] {
+        let section = object.at(&["metadata", field]);
+        if !section.is_null() && !section.is_object() {
+            return Err(format!("{title}: metadata.{field} must be a map"));
+        }
+    }
+
+    let (group, _) = object.group_version();
+    if !group.contains('.') || group.ends_with(".k8s.io") && group != "apiextensions.k8s.io" {
+        settle_nulls(object, "");
+    } else if let Some(metadata) = object.get_mut("metadata") {
+        settle_nulls(metadata, "");
+    }
+    match translate(object) {
+        Translation::Current => {}
+        Translation::Translated => notes.push(format!(
+            "{title}: Kubernetes has removed {written}, so it is applied as {}",
+            object.text(&["apiVersion"])
+        )),
+        Translation::Gone => {
+            notes.push(format!(
+                "{title} is left out: Kubernetes has removed this kind, and it has no successor"
+            ));
+            return Ok(false);
+        }
+    }
+    if object.type_name() == ("", "Secret") {
+        fold_string_data(object)
+            .map_err(|key| format!("{title}: stringData.{key} must be text; put it in quotes"))?;
+    }
+
+    if kinds::is_cluster_scoped(object.type_name()) {
+        object.unset(&["metadata", "namespace"]);
+    } else {
+        if !["", &context.namespace].contains(&object.namespace()) {
+            notes.push(format!(
+                "{title} names the namespace {}, but goes in the instance's, {}",
+                object.namespace(),
+                context.namespace
+            ));
+        }
+        object.set(&["metadata", "namespace"], context.namespace.as_str());
+    }
+
+    let ours =
+        [(marks::MANAGED, "true"), (marks::OPERATOR, &package.name), (marks::INSTANCE, &context.instance)];
+    label(object, &ours);
+    match package.dialect {
+        Dialect::Kudo => label_as_kudo(object, &package.name, &context.instance),
+    }
+    Ok(true)
+}
+
+fn label(object: &mut Value, labels: &[(&str, &str)]) {
+    for (key, value) in labels {
+        object.set_default(&["metadata", "labels", key], *value);
+    }
+}
+
+/// Packages select pods on these labels.
+fn label_as_kudo(object: &mut Value, operator: &str, instance: &str) {
+    let labels = [("heritage", "kudo"), ("kudo.dev/operator", operator), ("kudo.dev/instance", instance)];
+    label(object, &labels);
+    if let Some(template) = kinds::pod_template(object.type_name()).and_then(|path| object.at_mut(path)) {
+        label(template, &labels);
+    }
+    if object.type_name() == ("apps", "StatefulSet") {
+        object
+            .items_mut(&["spec", "volumeClaimTemplates"])
+            .iter_mut()
+            .for_each(|claim| label(claim, &labels));
+    }
+}
+
+/// Does what decoding into Go's structs does: a null field is absent, and a null in a map of text is "".
+fn settle_nulls(value: &mut Value, field: &str) {
+    match value {
+        Value::Object(map) => {
+            let of_text = ["labels", "annotations", "data", "stringData", "matchLabels", "nodeSelector"]
+                .contains(&field);
+            map.retain(|key, value| {
+                if of_text && value.is_null() {
+                    *value = json!("");
+                }
+                settle_nulls(value, key);
+                !value.is_null()
+            });
+        }
+        Value::Array(items) => {
+            for item in items {
+                if item.is_null() && ["args", "command"].contains(&field) {
+                    *item = json!("");
+                }
+                settle_nulls(item, "");
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Server-side apply does not track `stringData`, so a key dropped from it would stay for ever.
+fn fold_string_data(secret: &mut Value) -> Result<(), String> {
+    if !secret["stringData"].is_object() {
+        return Ok(());
+    }
+    for (key, value) in std::mem::take(secret.map_mut(&["stringData"])) {
+        let text = value.as_str().ok_or_else(|| key.clone())?;
+        secret.set(&["data", &key], BASE64_STANDARD.encode(text));
+    }
+    secret.unset(&["stringData"]);
+    Ok(())
+}

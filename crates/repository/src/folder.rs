@@ -1,0 +1,90 @@
+//! A package in a folder.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+
+use davit_api::catalog::{Files, MAX_PACKAGE_BYTES};
+use davit_package::{Package, Problem};
+
+use crate::Error;
+
+const MAX_FILES: usize = 10_000;
+
+fn io(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    move |cause| Error::Io { path: path.into(), cause }
+}
+
+pub(crate) fn decode(name: &str, bytes: &[u8]) -> Result<String, Error> {
+    davit_yaml::decode(bytes).map_err(|e| Problem::at(name, "", e.line, e.message).into())
+}
+
+/// A file's text, however an editor saved it.
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    read_within(path, &path.to_string_lossy(), MAX_PACKAGE_BYTES)
+}
+
+fn read_within(path: &Path, name: &str, room: usize) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    fs::File::open(path)
+        .and_then(|file| file.take(room as u64 + 1).read_to_end(&mut bytes))
+        .map_err(io(path))?;
+    if bytes.len() > room {
+        let message = format!("this file passes the limit of {} MiB in all", MAX_PACKAGE_BYTES >> 20);
+        return Err(Error::Limit { path: path.into(), message });
+    }
+    decode(name, &bytes)
+}
+
+pub(crate) fn read(root: &Path) -> Result<Files, Error> {
+    let mut files = Files::new();
+    let (mut room, mut seen) = (MAX_PACKAGE_BYTES, 0);
+    let mut folders = vec![String::new()];
+    while let Some(prefix) = folders.pop() {
+        let folder = root.join(&prefix);
+        for entry in fs::read_dir(&folder).map_err(io(&folder))? {
+            let entry = entry.map_err(io(&folder))?;
+            let (path, file_name) = (entry.path(), entry.file_name());
+            let name = format!("{prefix}{}", file_name.to_string_lossy());
+            seen += 1;
+            if seen > MAX_FILES {
+                let message = format!("the package has more than {MAX_FILES} files, which is the limit");
+                return Err(Error::Limit { path: root.into(), message });
+            }
+            let hidden = file_name.as_encoded_bytes().starts_with(b".");
+            if path.is_dir() {
+                if !hidden && (name == "templates" || !prefix.is_empty()) {
+                    folders.push(format!("{name}/"));
+                }
+            } else if Package::includes(&name) {
+                let text = read_within(&path, &name, room)?;
+                room = room.saturating_sub(text.len());
+                files.insert(name, text);
+            }
+        }
+    }
+    Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_gives_its_package_files_as_plain_text() {
+        let dir = tempfile::tempdir().unwrap();
+        let utf16: Vec<u8> = "\u{feff}a: é\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (path, bytes) in [
+            ("operator.yml", &b"\xef\xbb\xbfa: 1\r\n"[..]),
+            ("templates/deep/b.yaml.tpl", &utf16),
+            ("templates/.b.yaml.swp", b"\xff\x00\xfe"),
+            ("templates/notes.txt", b""),
+            ("docs/params.yaml", b""),
+        ] {
+            fs::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();
+            fs::write(dir.path().join(path), bytes).unwrap();
+        }
+        let expected = [("operator.yml", "a: 1\n"), ("templates/deep/b.yaml.tpl", "a: é\n")];
+        assert_eq!(read(dir.path()).unwrap(), Files::from(expected.map(|(k, v)| (k.into(), v.into()))));
+    }
+}

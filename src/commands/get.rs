@@ -1,0 +1,133 @@
+//! `davit get`.
+
+use anyhow::Result;
+use davit_api::condition::READY;
+use davit_api::{GroupKind, Object};
+use davit_cluster::Client;
+use davit_engine::Query;
+use serde_json::{Value, json};
+
+use crate::cli::{Cluster, Get, Listing};
+use crate::output;
+
+type Column = (&'static str, &'static [&'static str]);
+
+struct Section {
+    noun: &'static str,
+    columns: &'static [Column],
+    objects: Vec<Value>,
+}
+
+pub fn as_list(items: Vec<Value>) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": items})
+}
+
+pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
+    let client = cluster.client().await?;
+    client.require_davit().await?;
+    let namespace = if get.all_namespaces { String::new() } else { cluster.namespace(&client) };
+    let mut sections = Vec::new();
+    for listing in
+        [Listing::Operators, Listing::Operatorversions, Listing::Instances, Listing::Planexecutions]
+    {
+        if [listing, Listing::All].contains(&get.what) {
+            sections.push(section(&client, listing, &namespace).await?);
+        }
+    }
+    if let Some(format) = get.output.output {
+        output::data(format, &as_list(sections.into_iter().flat_map(|section| section.objects).collect()));
+        return Ok(());
+    }
+    if sections.iter().all(|section| section.objects.is_empty()) {
+        let noun = if let [only] = sections.as_slice() { only.noun } else { "operators" };
+        let namespaced =
+            matches!(get.what, Listing::Instances | Listing::Planexecutions) && !get.all_namespaces;
+        output::note(if namespaced {
+            format!("No {noun} in the namespace {namespace}.")
+        } else {
+            format!("No {noun}.")
+        });
+    }
+    for (index, section) in sections.iter().filter(|section| !section.objects.is_empty()).enumerate() {
+        if index > 0 {
+            output::result("");
+        }
+        print(section, get.all_namespaces);
+    }
+    Ok(())
+}
+
+async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<Section> {
+    let all = async |kind, namespace: &str| {
+        client.list(&Query { namespace: namespace.into(), ..Query::all(kind) }).await
+    };
+    Ok(match listing {
+        Listing::Operators => Section {
+            noun: "operators",
+            columns: &[("KIND", &["status", "kind"]), ("DEFAULT", &["status", "defaultVersion"])],
+            objects: all(GroupKind::operator(), "").await?,
+        },
+        Listing::Operatorversions => Section {
+            noun: "operator versions",
+            columns: &[
+                ("OPERATOR", &["spec", "operator"]),
+                ("VERSION", &["spec", "version"]),
+                ("APP", &["spec", "appVersion"]),
+            ],
+            objects: all(GroupKind::operator_version(), "").await?,
+        },
+        Listing::Planexecutions => Section {
+            noun: "plan executions",
+            columns: &[
+                ("INSTANCE", &["spec", "instance"]),
+                ("PLAN", &["spec", "plan"]),
+                ("STATE", &["status", "state"]),
+            ],
+            objects: all(GroupKind::run(), namespace).await?,
+        },
+        Listing::Instances | Listing::All => Section {
+            noun: "instances",
+            columns: &[
+                ("KIND", &["kind"]),
+                ("VERSION", &["status", "version"]),
+                ("PLAN", &["status", "plan"]),
+            ],
+            objects: davit_admin::list(client, namespace)
+                .await?
+                .into_iter()
+                .map(|found| found.object)
+                .collect(),
+        },
+    })
+}
+
+fn print(section: &Section, all_namespaces: bool) {
+    let cells = |object: &Value| {
+        let mut cells = Vec::new();
+        if all_namespaces && !object.namespace().is_empty() {
+            cells.push(("NAMESPACE", object.namespace().to_owned()));
+        }
+        cells.push(("NAME", object.name().into()));
+        cells.extend(section.columns.iter().map(|(title, path)| (*title, object.text(path).into())));
+        let ready =
+            object.condition(READY).filter(|ready| ready.int(&["observedGeneration"]) == object.generation());
+        let message = if object.group_kind() == GroupKind::run() {
+            object.text(&["status", "message"])
+        } else {
+            cells.push(("READY", ready.map_or("Unknown", |ready| ready.text(&["status"])).into()));
+            ready.filter(|ready| ready["status"] != "True").map_or("", |ready| ready.text(&["message"]))
+        };
+        cells.push((
+            "AGE",
+            object.text(&["metadata", "creationTimestamp"]).parse().map(output::age).unwrap_or_default(),
+        ));
+        cells.push(("MESSAGE", message.into()));
+        cells
+    };
+    let rows: Vec<_> = section.objects.iter().map(cells).collect();
+    let header: Vec<_> = rows.iter().take(1).flatten().map(|(title, _)| *title).collect();
+    output::table(
+        &header,
+        rows.into_iter().map(|row| row.into_iter().map(|(_, cell)| cell).collect()).collect(),
+    );
+}

@@ -1,0 +1,114 @@
+//! The commands that keep running: the controller, and the sandbox with one inside.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use davit_cluster::Client;
+use davit_controller::Options;
+use davit_sandbox::daemon::{self, Holder};
+use davit_sandbox::{Programs, Sandbox};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::cli::{self, Cluster};
+use crate::output;
+
+pub const SIMULATED: &str = "The API server is real, but pods are simulated: no container runs.";
+
+/// Resolves on Ctrl-C or SIGTERM, from the moment that it is made.
+pub fn interruption() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn start_logging() {
+    let level = std::env::var("DAVIT_LOG").unwrap_or_else(|_| "info".into());
+    let filter = EnvFilter::new(format!("davit={level}"));
+    let log =
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    log.with_ansi(std::io::stderr().is_terminal()).init();
+}
+
+pub async fn controller(cluster: &Cluster, operators: Vec<String>) -> Result<()> {
+    start_logging();
+    let stop = interruption()?;
+    let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
+    tokio::select! {
+        Err(error) = davit_controller::run(client, Options { operators }) => Err(error.into()),
+        () = stop => Ok(()),
+    }
+}
+
+pub async fn sandbox(command: cli::Sandbox) -> Result<()> {
+    let folder = |given: Option<PathBuf>| -> Result<PathBuf> {
+        Ok(match given {
+            Some(dir) => std::path::absolute(dir)?,
+            None => daemon::default_dir()?,
+        })
+    };
+    match command {
+        cli::Sandbox::Up(options) => up(&folder(options.dir)?).await,
+        cli::Sandbox::Serve(options) => hold(&folder(options.dir)?).await,
+        cli::Sandbox::Down(options) => {
+            let was_up = daemon::down(&folder(options.dir)?).await?;
+            output::note(if was_up {
+                "The sandbox is stopped and removed."
+            } else {
+                "No sandbox is running."
+            });
+            Ok(())
+        }
+    }
+}
+
+/// Quoted for a POSIX shell.
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
+}
+
+async fn up(dir: &Path) -> Result<()> {
+    let programs = Programs::find_or_fetch().await?;
+    let mut command = std::process::Command::new(std::env::current_exe()?);
+    command.args(["sandbox", "serve", "--dir"]).arg(dir);
+    let started = daemon::up(dir, command).await?;
+
+    let state = if started.already_running { "was already" } else { "is" };
+    output::note(format_args!("The sandbox {state} up, with Davit's controller running. {SIMULATED}"));
+    output::note(format_args!("To use it:\n  export KUBECONFIG={}", quoted(&started.kubeconfig)));
+    let on_path = |dir: &Path| {
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).any(|entry| entry == dir)
+    };
+    if let Some(dir) = programs.kubectl.parent().filter(|dir| !on_path(dir)) {
+        output::note(format_args!("  export PATH={}:\"$PATH\"    # for kubectl", quoted(dir)));
+    }
+    output::result(started.kubeconfig.display());
+    Ok(())
+}
+
+/// A sandbox with Davit's CRDs in it, and a client for its controller.
+pub async fn prepared_sandbox(dir: &Path) -> Result<(Sandbox, Cluster, Client)> {
+    let sandbox = Sandbox::start(dir, &Programs::find_or_fetch().await?, &Default::default()).await?;
+    let cluster = Cluster { kubeconfig: Some(sandbox.kubeconfig().into()), ..Cluster::default() };
+    let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
+    davit_admin::init(&cluster.client().await?).await?;
+    Ok((sandbox, cluster, client))
+}
+
+async fn hold(dir: &Path) -> Result<()> {
+    start_logging();
+    let stop = interruption()?;
+    let holder = Holder::claim(dir)?;
+    let (sandbox, _, client) = prepared_sandbox(dir).await?;
+    holder.ready()?;
+    tokio::select! {
+        Err(error) = davit_controller::run(client, Options::default()) => Err(error.into()),
+        error = sandbox.failed() => Err(error.into()),
+        () = stop => Ok(()),
+    }
+}

@@ -1,0 +1,110 @@
+//! Results go to stdout, all else to stderr. Text from packages and clusters cannot drive the terminal.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use console::{measure_text_width, style};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use crate::cli::Format;
+
+/// Spells out control characters, but for line breaks and tabs.
+pub fn harmless(text: impl Display) -> String {
+    let mut clean = String::new();
+    for c in text.to_string().chars() {
+        if c.is_control() && !matches!(c, '\n' | '\t') {
+            clean.extend(c.escape_unicode())
+        } else {
+            clean.push(c)
+        }
+    }
+    clean
+}
+
+/// As [`harmless`], on one line.
+pub fn one_line(text: impl Display) -> String {
+    harmless(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Writes text that is already fit for a terminal. A reader that has gone, such as `head`, is no fault.
+pub fn write(text: &str) {
+    let mut stdout = std::io::stdout().lock();
+    if let Err(cause) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+        && cause.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        error(format_args!("cannot write the result: {cause}"));
+        std::process::exit(1);
+    }
+}
+
+/// Writes a line that is already fit for a terminal to stderr.
+pub fn aside(text: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{text}");
+}
+
+pub fn result(text: impl Display) {
+    write(&(harmless(text) + "\n"));
+}
+
+pub fn note(text: impl Display) {
+    aside(harmless(text));
+}
+
+pub fn warning(text: impl Display) {
+    aside(format_args!("{} {}", style("warning:").for_stderr().yellow().bold(), harmless(text)));
+}
+
+pub fn error(text: impl Display) {
+    aside(format_args!("{} {}", style("error:").for_stderr().red().bold(), harmless(text)));
+}
+
+pub fn data(format: Format, value: &Value) {
+    match format {
+        Format::Json => write(&format!("{value:#}\n")),
+        Format::Yaml => write(&davit_yaml::to_string(value)),
+    }
+}
+
+/// One array in JSON; in YAML, a document for each.
+pub fn objects(format: Option<Format>, objects: Vec<Value>) {
+    match format {
+        Some(Format::Json) => data(Format::Json, &Value::Array(objects)),
+        _ => write(&objects.iter().map(davit_yaml::to_string).collect::<Vec<_>>().join("---\n")),
+    }
+}
+
+pub fn table(header: &[&str], rows: Vec<Vec<String>>) {
+    let header = header.iter().map(|title| (*title).to_owned()).collect();
+    let rows: Vec<Vec<String>> =
+        [header].into_iter().chain(rows).map(|row| row.iter().map(one_line).collect()).collect();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max()
+    };
+    let widths: Vec<_> = (0..).map_while(width).collect();
+    for row in &rows {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| console::pad_str(cell, width + 3, console::Alignment::Left, None));
+        result(cells.collect::<String>().trim_end());
+    }
+}
+
+/// `0.4s`, `12s`, `3m`, `5h`, `9d`.
+pub fn duration(duration: SignedDuration) -> String {
+    match duration.as_secs() {
+        ..10 => format!("{:.1}s", duration.as_secs_f64().max(0.0)),
+        seconds @ 10..120 => format!("{seconds}s"),
+        seconds @ 120..7200 => format!("{}m", seconds / 60),
+        seconds @ 7200..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn age(since: Timestamp) -> String {
+    match Timestamp::now().duration_since(since) {
+        short if short.as_secs() < 10 => format!("{}s", short.as_secs().max(0)),
+        long => duration(long),
+    }
+}
