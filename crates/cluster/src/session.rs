@@ -82,6 +82,11 @@ impl Session {
         match need {
             Need::Objects(keys) => self.objects(keys, Filter::Marked).await?,
             Need::Sources(keys) => self.objects(keys, Filter::Changes).await?,
+            Need::Direct(key) => {
+                self.follow(interests::of_object(&key));
+                let object = self.client.get(&key).await?;
+                self.learn(&key, object);
+            }
             Need::List(query) => self.list(query).await?,
             Need::Kind(kind) => {
                 let served = self.client.served(&kind).await?;
@@ -151,6 +156,7 @@ impl Session {
             cache.note(key, self.world.objects.get(key).and_then(Option::as_deref), object.as_ref());
         }
         self.world.put(key, object);
+        self.world.direct.insert(key.clone());
     }
 
     /// Performs an action, and says whether it was done. If not, the world now shows why: a newer object,

@@ -30,6 +30,18 @@ fn revision(object: &Value) -> u64 {
     object.resource_version().parse().unwrap_or_default()
 }
 
+/// A spec changes only with its generation. If two copies of one generation differ, it is because a watch
+/// prunes by the schema that it began with, so the copy that was read directly, or first, is right.
+fn with_spec_of(trusted: &Value, object: &Arc<Value>) -> Arc<Value> {
+    let is_custom = object.group_version().0.contains('.');
+    let same = (trusted.uid(), trusted.generation()) == (object.uid(), object.generation());
+    let mut object = object.clone();
+    if is_custom && same && object.generation() > 0 && trusted["spec"] != object["spec"] {
+        Arc::make_mut(&mut object).set(&["spec"], trusted["spec"].clone());
+    }
+    object
+}
+
 impl Store {
     fn lookup(&self, name: &Name) -> Option<&Arc<Value>> {
         self.overlay.get(name).map_or_else(|| self.objects.get(name), |(_, object)| object.as_ref())
@@ -61,6 +73,8 @@ impl Store {
         let (name, revision) = (name(&object.key()), revision(object));
         if revision > self.reached && self.overlay.get(&name).is_none_or(|(newest, _)| revision >= *newest) {
             self.overlay.insert(name, (revision, Some(object.clone())));
+        } else if let Some(seen) = self.objects.get_mut(&name) {
+            *seen = with_spec_of(object, seen);
         }
     }
 
@@ -78,13 +92,14 @@ impl Store {
     pub fn update(&mut self, object: &Arc<Value>, deleted: bool) {
         let name = name(&object.key());
         self.reached = revision(object);
+        let object = self.lookup(&name).map_or_else(|| object.clone(), |known| with_spec_of(known, object));
         if self.overlay.get(&name).is_some_and(|(newest, _)| *newest <= self.reached) {
             self.overlay.remove(&name);
         }
         if deleted {
             self.objects.remove(&name);
         } else {
-            self.objects.insert(name, object.clone());
+            self.objects.insert(name, object);
         }
     }
 
@@ -152,6 +167,23 @@ mod tests {
         assert_eq!(seen(&store), [4]);
         store.note_gone(&map("a", "2", 4).key(), "2");
         assert!(seen(&store).is_empty());
+    }
+
+    #[test]
+    fn a_watch_with_an_old_schema_cannot_take_a_field_away() {
+        let instance = |revision: u64, spec: Value| {
+            let metadata =
+                json!({"name": "a", "uid": "1", "generation": 2, "resourceVersion": revision.to_string()});
+            Arc::new(
+                json!({"apiVersion": "db.davit.dev/v1", "kind": "Db", "metadata": metadata, "spec": spec}),
+            )
+        };
+        let mut store = Store::default();
+        store.replace(Vec::new(), "1");
+        store.update(&instance(2, json!({})), false);
+        store.note(&instance(2, json!({"new": 1})));
+        store.update(&instance(3, json!({})), false);
+        assert_eq!(store.get(&instance(3, json!({})).key()), Some(Some(instance(3, json!({"new": 1})))));
     }
 
     #[test]

@@ -12,7 +12,14 @@ use crate::target::{self, Target};
 use crate::{Decision, Event, Need, Query, Rest, World, apply, deletion, idle, progress, start};
 
 pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
-    let object = world.object(&owner.key)?;
+    let object = match world.object(&owner.key)? {
+        // A watch that began before the CRD gained a field leaves that field out for some seconds. Taken at
+        // its word, it would roll the pods to the default and back.
+        Some(object) if object.int(&["status", "observedGeneration"]) != object.generation() => {
+            world.direct(&owner.key)?
+        }
+        known => known,
+    };
     let runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
     let Some(object) = object else {
         let forced_out = !runs.is_empty() && world.confirmed(&owner.key)?.is_none();

@@ -1,6 +1,6 @@
 //! What the engine knows during one pass, and how it asks for more.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
@@ -21,6 +21,8 @@ pub struct World {
     pub entropy: [u8; 32],
     /// `None`: known to be absent.
     pub objects: HashMap<ObjectKey, Option<Arc<Value>>>,
+    /// The objects that came straight from the API server.
+    pub direct: HashSet<ObjectKey>,
     pub lists: HashMap<Query, BTreeSet<ObjectKey>>,
     /// `None`: the server does not serve it.
     pub kinds: HashMap<GroupKind, Option<Served>>,
@@ -39,6 +41,8 @@ pub enum Need {
     Objects(Vec<ObjectKey>),
     /// ConfigMaps and Secrets whose changes matter even if Davit did not make them.
     Sources(Vec<ObjectKey>),
+    /// This object, from the API server rather than a cache.
+    Direct(ObjectKey),
     List(Query),
     Kind(GroupKind),
     /// The package in this OperatorVersion.
@@ -160,13 +164,14 @@ impl World {
         Ok(self.shared(key)?.map(Arc::as_ref))
     }
 
+    /// As [`World::object`], but not from a cache.
+    pub(crate) fn direct(&self, key: &ObjectKey) -> Result<Option<&Value>, Need> {
+        if self.direct.contains(key) { self.object(key) } else { Err(Need::Direct(key.clone())) }
+    }
+
     /// As [`World::object`], but no cache is believed that says it is absent.
     pub(crate) fn confirmed(&self, key: &ObjectKey) -> Result<Option<&Value>, Need> {
-        if self.object(key)?.is_none() {
-            let (namespace, prefix) = (key.namespace.clone(), key.name.clone());
-            self.list(&Query { namespace, prefix, fresh: true, ..Query::all(key.group_kind()) })?;
-        }
-        self.object(key)
+        self.object(key)?.map_or_else(|| self.direct(key), |object| Ok(Some(object)))
     }
 
     /// Asks at once for all of these that are not yet known.
