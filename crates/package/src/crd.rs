@@ -88,7 +88,10 @@ fn spec_schema(versions: &[&Package]) -> Value {
     }
     let mut schema =
         json!({"type": "object", "description": "The instance's arguments.", "properties": properties});
-    if !required.is_empty() {
+    if required.is_empty() {
+        // Server-side apply turns a map into null when it takes the last key away.
+        schema.set(&["nullable"], true);
+    } else {
         schema.set(&["required"], required);
     }
     schema
@@ -116,7 +119,9 @@ fn field_schema(declared: &[(&Package, &Parameter)], everywhere: bool) -> Value 
         Some(ParameterType::Number) => json!({"type": "number"}),
         Some(ParameterType::Boolean) => json!({"type": "boolean"}),
         Some(ParameterType::Array) => json!({"type": "array", "items": any}),
-        Some(ParameterType::Map) => json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+        Some(ParameterType::Map) => {
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-map-type": "atomic"})
+        }
     };
 
     if let Some(kind) = kind.filter(|kind| kind.is_scalar()) {
@@ -189,6 +194,7 @@ fn description(declared: &[(&Package, &Parameter)], kind: Option<ParameterType>,
 fn settings_schema() -> Value {
     json!({
         "type": "object",
+        "nullable": true,
         "description": "How Davit treats this instance.",
         "properties": {
             "version": {

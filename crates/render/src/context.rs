@@ -43,7 +43,6 @@ impl Context {
         pipes
     }
 
-    /// Made anew for each template, since `set` can change it.
     pub(crate) fn data(
         &self,
         package: &Package,
@@ -64,7 +63,7 @@ impl Context {
         let parameters = match package.dialect {
             Dialect::Kudo => self.kudo_parameters(package),
         };
-        let pipes = Value::map(pipes.iter().map(|(key, name)| (key.clone(), Value::string(name))));
+        let pipes = Value::string_map(pipes.clone());
         let entries = texts.into_iter().map(|(key, text)| (key, Value::string(text)));
         Value::map(
             entries.chain([("Params", parameters), ("Pipes", pipes)]).map(|(key, value)| (key.into(), value)),

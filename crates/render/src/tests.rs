@@ -12,7 +12,7 @@ fn plan(task: &str, template: &str, arguments: Value, form: Form) -> Result<Rend
          plans: {{deploy: {{phases: [{{name: main, steps: [{{name: one, tasks: [app, gen]}}]}}]}}}}"
     );
     let parameters =
-        "parameters: [{name: A, default: ''}, {name: N, type: integer, default: 3}, {name: L, type: array}]";
+        "parameters: [{name: A, default: ''}, {name: I, type: integer, default: 3}, {name: L, type: array}]";
     let files =
         [("operator.yaml", operator.as_str()), ("params.yaml", parameters), ("templates/t.yaml", template)];
     let package = Package::load(Files::from(files.map(|(path, text)| (path.into(), text.into()))))?;
@@ -40,7 +40,7 @@ fn templates_see_kudos_context() {
     let template = format!(
         "{HEAD}data: {{v: '{}'}}",
         "{{.Name}} {{.Namespace}} {{.OperatorName}} {{.OperatorVersion}} {{.PlanName}} {{.PhaseName}} {{.StepName}} \
-         {{.Params.A}} {{printf \"%T\" .Params.N}} {{len .Params.L}} {{.Pipes.Tls_Key}}"
+         {{.Params.A}} {{printf \"%T\" .Params.I}} {{len .Params.L}} {{.Pipes.Tls_Key}}"
     );
     let rendered = plan(APPLY, &template, json!({"A": 1048576}), Form::Plain).unwrap();
     assert_eq!(

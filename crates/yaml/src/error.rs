@@ -25,6 +25,12 @@ impl Error {
 
     pub(crate) fn from_parser(text: &str, error: &ScanError) -> Error {
         let (line, column) = (error.marker().line().max(1), error.marker().col() + 1);
+        if matches!(error.kind(), ErrorKind::InvalidBlockScalarIndent)
+            && let Some(blank) = padded_blank_line(text, line, column)
+        {
+            let message = "this blank line has more spaces than the text block after it is indented by";
+            return Error { line: blank, column: 1, message: message.into() };
+        }
         Error { line, column, message: explain(error) }.within(text)
     }
 
@@ -36,6 +42,14 @@ impl Error {
         }
         Error::at(text, text.strip_suffix('\n').unwrap_or(text).len(), self.message)
     }
+}
+
+/// A text block takes its indentation from its first lines, even blank ones. The parser blames the text
+/// that follows, which looks fine.
+fn padded_blank_line(text: &str, line: usize, column: usize) -> Option<usize> {
+    let before: Vec<_> = text.lines().take(line - 1).collect();
+    let mut blanks = before.iter().enumerate().rev().take_while(|(_, line)| line.trim().is_empty());
+    blanks.find(|(_, line)| line.len() >= column).map(|(index, _)| index + 1)
 }
 
 pub(crate) fn too_deep() -> String {

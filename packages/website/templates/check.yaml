@@ -14,7 +14,7 @@ spec:
       containers:
         - name: wget
           image: {{ .Params.IMAGE | toJson }}
-          command: [wget, -T, "10", -O, "-", "http://{{ .Name }}/"]
+          command: [wget, -O, "-", "http://{{ .Name }}/"]
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

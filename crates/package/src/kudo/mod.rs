@@ -38,7 +38,6 @@ pub(crate) fn load(files: Files) -> Result<Package, Problem> {
         let rule = "at most 63 lower-case letters, digits and inner dashes";
         return Err(reader.problem(top.line_of("name"), format!("the name {name:?} must be {rule}")));
     }
-    reader.required(&top, "operatorVersion")?;
     let version = version(&mut reader, &top, "operatorVersion")?
         .ok_or_else(|| reader.problem(top.line, "the package needs operatorVersion"))?;
 

@@ -1,0 +1,6 @@
+//! The engine alone, against a cluster in memory.
+
+mod fake;
+mod health;
+mod histories;
+mod selection;

@@ -1,0 +1,64 @@
+//! `davit demo` and `davit sandbox`, each with a control plane of its own.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::*;
+
+/// The command lines of the processes that mention `dir` or work in it.
+fn processes_in(dir: &Path) -> Vec<String> {
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+        let line = String::from_utf8_lossy(&fs::read(entry.path().join("cmdline")).ok()?).replace('\0', " ");
+        let inside = fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(dir));
+        (inside || line.contains(dir.to_str()?)).then_some(line)
+    });
+    processes.collect()
+}
+
+#[test]
+fn the_demo_ends_by_itself_and_leaves_nothing() {
+    programs();
+    let (dir, home) = (scratch(), scratch());
+    let kubeconfig = home.path().join("config");
+    fs::write(&kubeconfig, "the user's own").unwrap();
+    let demo = run(Command::new(DAVIT).arg("demo").env("TMPDIR", dir.path()).env("KUBECONFIG", &kubeconfig));
+    assert_has(&demo.stderr, "pods are simulated");
+    let results = demo.ok();
+    assert_eq!(results.matches("Succeeded").count(), 3, "{results}");
+    assert_eq!(processes_in(dir.path()), [""; 0]);
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
+    assert_eq!(fs::read_to_string(&kubeconfig).unwrap(), "the user's own");
+}
+
+#[test]
+fn the_demo_tidies_up_on_a_users_cluster() {
+    let lab = Lab::idle("visitor");
+    let context = lab.kubectl(&["config", "current-context"]).ok();
+    assert_has(&lab.davit(&["demo", "--context", context.trim()]).ok(), "GREETING changed");
+    assert_eq!(lab.find("Operator", "website"), None);
+    assert!(lab.find("Namespace", "davit-demo").is_none_or(|namespace| namespace.is_terminating()));
+}
+
+#[test]
+fn a_sandbox_comes_up_with_a_controller_and_goes_down_whole() {
+    struct Running<'a>(&'a str);
+    impl Drop for Running<'_> {
+        fn drop(&mut self) {
+            offline(&["sandbox", "down", "--dir", self.0]);
+        }
+    }
+    programs();
+    let parent = scratch();
+    let dir = parent.path().join("it's here");
+    let running = Running(dir.to_str().unwrap());
+    let up = offline(&["sandbox", "up", "--dir", running.0]);
+    assert_has(&up.stderr, "pods are simulated");
+    assert_has(&up.stderr, r"it'\''s here/kubeconfig'");
+    let kubeconfig = up.ok();
+    offline(&["install", "website", "--wait", "--kubeconfig", kubeconfig.trim_end()]).ok();
+    assert_eq!(offline(&["sandbox", "up", "--dir", running.0]).ok(), kubeconfig);
+    assert!(processes_in(&dir).len() >= 4 || !cfg!(target_os = "linux"));
+    drop(running);
+    assert_eq!((processes_in(&dir), dir.exists()), (vec![], false));
+}

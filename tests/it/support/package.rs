@@ -1,0 +1,99 @@
+//! Small packages, written for one test.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+pub struct Package {
+    dir: tempfile::TempDir,
+    operator: Value,
+    parameters: Vec<Value>,
+}
+
+impl Package {
+    pub fn new(name: &str, version: &str) -> Self {
+        let dir = super::scratch();
+        fs::create_dir(dir.path().join("templates")).unwrap();
+        let operator = json!({"name": name, "operatorVersion": version, "tasks": [], "plans": {}});
+        Self { dir, operator, parameters: Vec::new() }
+    }
+
+    /// `declared` is the inside of a YAML flow map.
+    pub fn parameter(mut self, declared: &str) -> Self {
+        self.parameters.push(davit_yaml::from_str(&format!("{{{declared}}}")).unwrap());
+        self
+    }
+
+    pub fn key(mut self, key: &str, value: Value) -> Self {
+        self.operator[key] = value;
+        self
+    }
+
+    pub fn task(mut self, name: &str, kind: &str, spec: Value) -> Self {
+        self.operator["tasks"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!({"name": name, "kind": kind, "spec": spec}));
+        self
+    }
+
+    /// Adds a template, the task `name` that applies it, and the task `no-name` that deletes it.
+    pub fn template(self, name: &str, text: &str) -> Self {
+        fs::write(self.dir.path().join(format!("templates/{name}.yaml")), text).unwrap();
+        let spec = json!({"resources": [format!("{name}.yaml")]});
+        self.task(name, "Apply", spec.clone()).task(&format!("no-{name}"), "Delete", spec)
+    }
+
+    /// A plan of serial steps. Each is named after its tasks, which `+` joins.
+    pub fn plan(mut self, name: &str, steps: &[&str]) -> Self {
+        let steps: Vec<_> = steps
+            .iter()
+            .map(|step| json!({"name": step, "tasks": step.split('+').collect::<Vec<_>>()}))
+            .collect();
+        self.operator["plans"][name] =
+            json!({"strategy": "serial", "phases": [{"name": "main", "strategy": "serial", "steps": steps}]});
+        self
+    }
+
+    /// Writes it out.
+    pub fn path(&self) -> &str {
+        for (file, content) in
+            [("operator.yaml", &self.operator), ("params.yaml", &json!({"parameters": self.parameters}))]
+        {
+            fs::write(self.dir.path().join(file), davit_yaml::to_string(content)).unwrap();
+        }
+        self.dir.path().to_str().unwrap()
+    }
+}
+
+/// `<instance>-<suffix>`, with `value` under the key `v`.
+pub fn config_map(suffix: &str, value: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{{{ .Name }}}}-{suffix}\ndata:\n  v: \"{value}\"\n"
+    )
+}
+
+fn pod(name: &str, simulate: &str, container: &str, rest: &str) -> String {
+    format!(
+        "  template:\n    metadata:\n      labels: {{app: \"{name}\"}}\n      \
+         annotations: {{sandbox.davit.dev/simulate: \"{simulate}\"}}\n    \
+         spec: {{containers: [{{name: c, image: none, {container}}}], {rest}}}\n"
+    )
+}
+
+/// `<instance>-<suffix>`, with more keys for its container and for its pod's spec.
+pub fn deployment(suffix: &str, simulate: &str, container: &str, rest: &str) -> String {
+    let name = format!("{{{{ .Name }}}}-{suffix}");
+    format!(
+        "apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: {name}\nspec:\n  \
+         replicas: {{{{ index .Params \"REPLICAS\" | default 1 }}}}\n  selector: {{matchLabels: {{app: \"{name}\"}}}}\n{}",
+        pod(&name, simulate, container, rest)
+    )
+}
+
+/// `<instance>-<suffix>`.
+pub fn job(suffix: &str, simulate: &str) -> String {
+    let name = format!("{{{{ .Name }}}}-{suffix}");
+    let pod = pod(&name, simulate, "", "restartPolicy: Never");
+    format!("apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {name}\nspec:\n  backoffLimit: 0\n{pod}")
+}
