@@ -31,7 +31,7 @@ impl Error {
             let message = "this blank line has more spaces than the text block after it is indented by";
             return Error { line: blank, column: 1, message: message.into() };
         }
-        Error { line, column, message: explain(error) }.within(text)
+        pasted(text, line).unwrap_or_else(|| Error { line, column, message: explain(error) }.within(text))
     }
 
     /// The parser places the end of the input on a line of its own, which no editor shows.
@@ -42,6 +42,21 @@ impl Error {
         }
         Error::at(text, text.strip_suffix('\n').unwrap_or(text).len(), self.message)
     }
+}
+
+/// What copying from a web page leaves at or just before a line that the parser refuses.
+fn pasted(text: &str, line: usize) -> Option<Error> {
+    text.lines().enumerate().take(line).skip(line.saturating_sub(2)).find_map(|(index, text)| {
+        let indented_oddly = text.trim_start_matches(' ').starts_with('\u{a0}');
+        let message = if text.starts_with("```") {
+            "this is a Markdown code fence, not YAML; remove it"
+        } else if indented_oddly || text.contains(":\u{a0}") || text.contains("-\u{a0}") {
+            "a no-break space (U+00A0) stands where YAML needs a plain space"
+        } else {
+            return None;
+        };
+        Some(Error { line: index + 1, column: 1, message: message.into() })
+    })
 }
 
 /// A text block takes its indentation from its first lines, even blank ones. The parser blames the text

@@ -198,3 +198,15 @@ fn any_text_gives_a_tree_or_an_error_within_it() {
         }
     }
 }
+
+#[test]
+fn invisible_causes_are_named() {
+    for (text, line, cause) in [
+        ("a: 1\nb:\u{a0}2\nc: 3\n", 2, "no-break space"),
+        ("```yaml\na: 1\n```\n", 1, "code fence"),
+        ("a: |\n    \n  x\n", 2, "blank line"),
+    ] {
+        let error = crate::from_str(text).unwrap_err();
+        assert!(error.line == line && error.message.contains(cause), "{text:?}: {error}");
+    }
+}
