@@ -51,11 +51,18 @@ impl Snapshot {
         })
     }
 
-    /// Why the instance is not ready, unless it is, has gone or has stalled.
+    /// Why the instance is not ready, unless it is, has gone or has stalled, or a run has more to say.
     pub fn awaited(&self) -> Option<&str> {
+        let instance = self.instance.as_ref()?;
         let settled =
             self.current().is_some_and(|object| object.holds(READY).or(object.holds(STALLED)).is_some());
-        (self.instance.is_some() && !settled).then(|| self.message())
+        let of_a_run = self
+            .current()
+            .and_then(|object| object.condition(READY))
+            .is_some_and(|c| c["reason"] == "PlanRunning");
+        let status_lags =
+            self.runs.last().is_some_and(|run| run.name != instance.text(&["status", "planExecution"]));
+        (!settled && !of_a_run && !status_lags).then(|| self.message())
     }
 
     /// `Ok(true)` once the goal is reached.
@@ -88,15 +95,19 @@ impl Snapshot {
                         run.spec.plan, run.status.progress.message
                     ));
                 }
-                // A failure from before the request says nothing of how it will go.
-                _ => stalled = stalled.filter(|condition| condition["reason"] != "PlanFailed"),
+                // These are what a request is made to mend, and say nothing of how it will go.
+                _ => {
+                    stalled = stalled.filter(|c| {
+                        !["PlanFailed", "Unhealthy", "InvalidRequest"].contains(&c.text(&["reason"]))
+                    })
+                }
             }
         }
         match stalled {
             Some(condition) => refuse(condition.text(&["message"])),
             None => Ok(matches!(goal, Goal::Ready)
                 && caught_up
-                && !ledger.running
+                && ledger.running.is_none()
                 && instance.holds(READY).is_some()),
         }
     }

@@ -29,9 +29,13 @@ pub struct Ledger {
     pub version: String,
     /// The number of the latest run.
     pub sequence: u64,
-    /// Whether that run has yet to end.
-    #[serde(skip_serializing_if = "is_default")]
-    pub running: bool,
+    /// The owner's UID when that run began.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub uid: String,
+    /// That run's inputs, until it ends. They are compared in this form because the API server may round a
+    /// number in the run itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub running: Option<InputSet>,
     /// The inputs whose plans have all finished. Absent until `deploy` has.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub settled: Option<InputSet>,
@@ -64,7 +68,7 @@ pub struct InputSet {
     /// Each argument that was given: its text if short, else a digest.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub arguments: BTreeMap<String, String>,
-    /// Whether this version's `rollback` plan has run since.
+    /// Whether a `rollback` has been at it, so that only a version's plan can make it whole.
     #[serde(skip_serializing_if = "is_default")]
     pub rolled_back: bool,
 }
@@ -189,7 +193,7 @@ mod tests {
     fn format_1_opens_whole() {
         let stored = concat!(
             r#"{"format":1,"owner":"Db.db.davit.dev/team/a","revision":4,"version":"2.0.0","sequence":3,"#,
-            r#""running":true,"settled":{"version":"1.0.0","arguments":{"N":"3"}},"settledBy":1,"#,
+            r#""uid":"u","running":{"version":"2.0.0"},"settled":{"version":"1.0.0","arguments":{"N":"3"}},"settledBy":1,"#,
             r#""partial":[{"version":"2.0.0","rolledBack":true}],"failure":{"plan":"upgrade","#,
             r#""inputs":{"version":"2.0.0"},"requested":true,"message":"m"},"pinned":{"DISK":"1Gi"},"#,
             r#""requests":["00"],"cleaned":true,"inventory":[{"group":"apps","kind":"StatefulSet","#,

@@ -15,6 +15,8 @@ pub const OWNER: &str = "davit.dev/owner";
 pub const HOLDERS: &str = "davit.dev/holders";
 /// Annotation on a cluster-scoped object: a digest of the content that its holders agree on.
 pub const DIGEST: &str = "davit.dev/digest";
+/// Annotation on a cluster-scoped object: `HOLDER=DIGEST`, for each holder that waits for other content.
+pub const WANTED: &str = "davit.dev/wanted";
 /// Annotation on a Job or Pod: the run that it belongs to.
 pub const RUN: &str = "davit.dev/run";
 /// Annotation on a Job: its `ttlSecondsAfterFinished`, withheld until its outcome is recorded.

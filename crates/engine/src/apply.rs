@@ -1,6 +1,5 @@
 //! Applies one object of a step: records it, writes it once per run, and judges its health.
 
-use davit_api::condition::some_of;
 use davit_api::ledger::{Entry, EntryState};
 use davit_api::run::StepStatus;
 use davit_api::{GroupKind, Object, ObjectKey, Request, Run, marks};
@@ -10,7 +9,7 @@ use serde_json::{Value, json};
 use crate::books::Books;
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
-use crate::{Action, Need, Outcome, restart};
+use crate::{Action, Need, Outcome, restart, workload};
 
 const TTL: &[&str] = &["spec", "ttlSecondsAfterFinished"];
 
@@ -97,7 +96,7 @@ impl<'w> Applier<'_, 'w> {
                 self.write(key, manifest, Some(live))?
             }
             Claim::Shared { live, holding, others } => {
-                return self.share(key, manifest, live, holding, others);
+                return self.share(key, manifest, live, holding, &others);
             }
             Claim::Terminating { live, ours } => {
                 self.books.retry |= !ours;
@@ -110,7 +109,7 @@ impl<'w> Applier<'_, 'w> {
                     Some(owner) if one_off => Health::Waiting(format!("that name is in use by {owner}")),
                     Some(owner) => Health::Blocked(format!("it belongs to {owner}")),
                     None => Health::Blocked(
-                        "it exists and Davit did not make it; delete it, or use another name".into(),
+                        "it exists and Davit did not make it, so the package cannot use that name".into(),
                     ),
                 }
             }
@@ -119,7 +118,7 @@ impl<'w> Applier<'_, 'w> {
     }
 
     /// The object's entry. A new one must be stored before the object is written.
-    fn record(&mut self, key: &ObjectKey, manifest: &Manifest) -> &mut Entry {
+    pub fn record(&mut self, key: &ObjectKey, manifest: &Manifest) -> &mut Entry {
         let inventory = &mut self.books.ledger.inventory;
         let index = inventory.iter().position(|entry| entry.key == *key).unwrap_or_else(|| {
             self.books.milestone = true;
@@ -139,7 +138,7 @@ impl<'w> Applier<'_, 'w> {
         entry
     }
 
-    fn note_applied(&mut self, key: &ObjectKey, manifest: &Manifest) {
+    pub fn note_applied(&mut self, key: &ObjectKey, manifest: &Manifest) {
         if !self.status.applied.contains(&key.id()) {
             self.status.applied.push(key.id());
             let applied =
@@ -149,9 +148,20 @@ impl<'w> Applier<'_, 'w> {
         }
     }
 
+    /// Proposes a write that does not count as applying the object.
+    pub fn prepare(&mut self, action: Action, meanwhile: Health) -> Health {
+        let purpose = format!("{}/prepare", self.purpose);
+        if let Some(Outcome::Refused(fault)) = self.books.world.outcome(&purpose, &action.key) {
+            self.books.retry = true;
+            return fault.into();
+        }
+        self.books.writes.push(action.purpose(&purpose));
+        meanwhile
+    }
+
     fn write(&mut self, key: &ObjectKey, manifest: &Manifest, live: Option<&Value>) -> Result<Health, Need> {
         let mut object = placed(key, manifest);
-        ownership::mark(&mut object, self.books.owner);
+        ownership::mark(&mut object, self.books.owner, live);
         let recorded = self.record(key, manifest).config.clone();
 
         for name in &manifest.generated {
@@ -172,12 +182,18 @@ impl<'w> Applier<'_, 'w> {
             return Ok(Health::Waiting("being applied".into()));
         }
 
-        let in_step = |source: &ObjectKey| self.wanted.iter().any(|(key, _)| key == source);
-        let mut sources = restart::sources(&object).into_iter().map(|source| source.object);
-        if let Some(source) =
-            sources.find(|source| in_step(source) && !self.status.applied.contains(&source.id()))
-        {
+        // A Job cannot be rolled later, so it waits for all of the step's configuration.
+        let sources = restart::sources(&object);
+        let needs = |other: &ObjectKey| match other.type_name() {
+            ("", "ConfigMap" | "Secret") if kinds::is_one_off(key.type_name()) => true,
+            _ => sources.iter().any(|source| source.object == *other),
+        };
+        let mut needed = self.wanted.iter().map(|(other, _)| other).filter(|other| needs(other));
+        if let Some(source) = needed.find(|source| !self.status.applied.contains(&source.id())) {
             return Ok(Health::Waiting(format!("waits for {source}")));
+        }
+        if let Some(patch) = live.and_then(|live| workload::leave_rolling_update(&object, live)) {
+            return Ok(self.prepare(patch, Health::Waiting("being applied".into())));
         }
         if let Some(live) = live {
             restart::read(self.books.world, &object, &recorded)?.stamp(&mut object, live);
@@ -188,34 +204,7 @@ impl<'w> Applier<'_, 'w> {
         Ok(Health::Waiting("being applied".into()))
     }
 
-    /// Joins the holders of a cluster-scoped object, if they all want the same.
-    fn share(
-        &mut self,
-        key: &ObjectKey,
-        manifest: &Manifest,
-        live: &'w Value,
-        holding: bool,
-        others: Vec<&str>,
-    ) -> Result<Health, Need> {
-        if live.annotation(marks::DIGEST) != Some(&ownership::content_digest(&placed(key, manifest))) {
-            let holders: Vec<_> = others.into_iter().map(ownership::describe).collect();
-            return Ok(Health::Blocked(format!(
-                "{key}: it is held with other content by {}",
-                some_of(&holders, 3)
-            )));
-        }
-        if holding {
-            self.note_applied(key, manifest);
-            return self.watch(key, live);
-        }
-        self.record(key, manifest);
-        let mark = self.books.owner.mark();
-        let holders: Vec<_> = others.into_iter().chain([mark.as_str()]).collect();
-        self.books.writes.push(ownership::set_holders(live, &holders).purpose(self.purpose));
-        Ok(Health::Waiting(format!("{key}: being shared")))
-    }
-
-    fn watch(&mut self, key: &ObjectKey, live: &Value) -> Result<Health, Need> {
+    pub fn watch(&mut self, key: &ObjectKey, live: &Value) -> Result<Health, Need> {
         let health = health::health(self.books.world, live)?;
         if let Some(entry) = self.books.ledger.entry_mut(key) {
             // A change that the stamp does not yet show is left for the end of the run.
@@ -223,49 +212,15 @@ impl<'w> Applier<'_, 'w> {
             if reading.roll(live).is_none() {
                 entry.config = reading.digests;
             }
-            if health != Health::Healthy && key.type_name() == ("apps", "StatefulSet") {
-                let has_worked = entry.state == EntryState::Standing;
-                self.unstick(live, has_worked)?;
-            }
+            let has_worked = entry.state == EntryState::Standing;
+            self.books.writes.extend(workload::unstick(self.books.world, live, has_worked, self.purpose)?);
         }
         Ok(health)
     }
-
-    /// A StatefulSet that rolls in order waits for a broken pod even after its template is mended, so the fix
-    /// would never land. This deletes a pod that is not ready and whose revision never worked.
-    fn unstick(&mut self, set: &Value, has_worked: bool) -> Result<(), Need> {
-        let (spec, status) = (&set["spec"], &set["status"]);
-        let pods = status.int(&["replicas"]);
-        if spec["podManagementPolicy"] != "OrderedReady"
-            || spec["updateStrategy"]["type"] != "RollingUpdate"
-            || status.int(&["observedGeneration"]) != set.generation()
-            || status.int(&["updatedReplicas"]).max(status.int(&["readyReplicas"])) >= pods
-        {
-            return Ok(());
-        }
-        let first = spec.int(&["ordinals", "start"]);
-        let ordinals = first + spec.int(&["updateStrategy", "rollingUpdate", "partition"])..first + pods;
-        let keys: Vec<_> = ordinals
-            .map(|n| GroupKind::new("", "Pod").named(set.namespace(), &format!("{}-{n}", set.name())))
-            .collect();
-        self.books.world.require(&keys, Need::Objects)?;
-        for key in &keys {
-            let Some(pod) = self.books.world.object(key)? else { continue };
-            let revision = pod.label("controller-revision-hash").unwrap_or_default();
-            let abandoned = status["updateRevision"] != revision
-                && !(has_worked && status["currentRevision"] == revision);
-            let its_own =
-                pod.items(&["metadata", "ownerReferences"]).iter().any(|owner| owner["uid"] == set.uid());
-            let tried = self.books.world.outcome(self.purpose, key).is_some();
-            if abandoned && its_own && !tried && !pod.is_terminating() && pod.holds("Ready").is_none() {
-                self.books.writes.push(Action::delete(pod).purpose(self.purpose));
-            }
-        }
-        Ok(())
-    }
 }
 
-fn placed(key: &ObjectKey, manifest: &Manifest) -> Value {
+/// The object, in the namespace that it belongs in.
+pub(crate) fn placed(key: &ObjectKey, manifest: &Manifest) -> Value {
     let mut object = manifest.object.clone();
     if key.namespace.is_empty() {
         object.unset(&["metadata", "namespace"]);

@@ -11,7 +11,7 @@ use davit_api::{InstanceStatus, Ledger, Object, Owner, Run, marks};
 use serde_json::{Value, json};
 
 use crate::action::finalizer_patch;
-use crate::select::input_set;
+
 use crate::{Action, Decision, Event, Need, Query, Rest, Verb, World};
 
 const MAX_WARNINGS: usize = 50;
@@ -89,9 +89,9 @@ impl<'w> Books<'w> {
         }
 
         let ledger = current_ledger(world, owner, own.as_ref(), &runs)?;
-        let run = runs
-            .last()
-            .filter(|run| ledger.running && run.spec.sequence == ledger.sequence && !run.state().has_ended());
+        let run = runs.last().filter(|run| {
+            ledger.running.is_some() && run.spec.sequence == ledger.sequence && !run.state().has_ended()
+        });
         let books = Self {
             world,
             owner,
@@ -165,6 +165,7 @@ impl<'w> Books<'w> {
         run.status.progress.enter(state, now);
         run.status.progress.message = clip(message);
 
+        let inputs = self.ledger.running.take().unwrap_or_default();
         let requested = matches!(run.spec.cause, Cause::Requested { .. });
         // What the spec needs and did not get outweighs how some other plan went.
         let owed = self.ledger.failure.as_ref().filter(|failure| !failure.requested);
@@ -176,7 +177,7 @@ impl<'w> Books<'w> {
             State::Failed => {
                 self.ledger.failure = Some(Failure {
                     plan: plan.clone(),
-                    inputs: input_set(&run.spec.inputs.version, &run.spec.inputs.arguments),
+                    inputs,
                     requested: requested && !retried,
                     message: clip(message),
                 });
@@ -196,7 +197,7 @@ impl<'w> Books<'w> {
                 .events
                 .push(Event::normal("PlanSuperseded", format!("plan {plan} was stopped: {message}"))),
         }
-        self.ledger.running = false;
+
         self.milestone = true;
         self.writes.clear();
         self.late_writes.clear();
@@ -207,7 +208,9 @@ impl<'w> Books<'w> {
         if self.milestone || self.run.is_none() {
             self.ledger.revision = self.ledger.revision.saturating_add(1);
         }
-        let mut action = match &self.run {
+        // The latest run keeps the spare copy up to date even after it has ended.
+        let spare = self.runs.last().filter(|_| !self.object.is_terminating());
+        let mut action = match self.run.as_ref().or(spare) {
             Some(run) => {
                 let key = self.owner.run_key(run.spec.sequence);
                 let stored = self.world.object(&key)?;

@@ -21,7 +21,7 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
     let policy = instance.settings.deletion_policy;
     let cleanup = cleanup_target(books, instance)?;
     if let Some(run) = &books.run {
-        let inputs = input_set(&run.spec.inputs.version, &run.spec.inputs.arguments);
+        let inputs = books.ledger.running.clone().unwrap_or_default();
         match &cleanup {
             _ if run.spec.plan != CLEANUP => books.end(State::Superseded, "the instance is being deleted"),
             None => books.end(State::Superseded, "cleanup is to be skipped"),
@@ -94,7 +94,10 @@ fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, 
                 package,
                 arguments: run.spec.inputs.arguments.clone(),
                 pinned: ledger.pinned.clone(),
-                inputs: input_set(&run.spec.inputs.version, &run.spec.inputs.arguments),
+                inputs: ledger
+                    .running
+                    .clone()
+                    .unwrap_or_else(|| input_set(&run.spec.inputs.version, &run.spec.inputs.arguments)),
             })
         }
         (Err(_), None) => None,

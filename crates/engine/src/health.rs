@@ -233,7 +233,11 @@ pub(crate) fn definition(object: &Value) -> Health {
     match object.condition("NamesAccepted").filter(|condition| condition["status"] == "False") {
         Some(refusal) => Blocked(explain(refusal)),
         None if object.holds("Established").is_some() => Healthy,
-        None => Waiting("not yet established".into()),
+        None => match object.condition("Established").filter(|condition| condition["reason"] != "Installing")
+        {
+            Some(condition) => Waiting(format!("not yet established: {}", explain(condition))),
+            None => Waiting("not yet established".into()),
+        },
     }
 }
 
@@ -244,7 +248,7 @@ fn claim(world: &World, object: &Value) -> Result<Health, Need> {
         "Bound" => Healthy,
         "Lost" => Blocked("its volume is lost".into()),
         _ if name.is_empty() => Waiting("not bound, and it has no storage class".into()),
-        _ => match world.object(&GroupKind::new("storage.k8s.io", "StorageClass").named("", name))? {
+        _ => match world.source(&GroupKind::new("storage.k8s.io", "StorageClass").named("", name))? {
             Some(class) if class["volumeBindingMode"] == "WaitForFirstConsumer" => Healthy,
             Some(_) => Waiting("not bound yet".into()),
             None => Waiting(format!("not bound, and there is no storage class {name}")),

@@ -4,20 +4,20 @@ use std::collections::HashSet;
 
 use davit_api::condition::Verdict;
 use davit_api::ledger::{Entry, EntryState};
-use davit_api::{Instance, Ledger};
+use davit_api::{Instance, Ledger, Object};
 use davit_render::kinds;
 
 use crate::books::{Books, delete_runs};
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
-use crate::{Event, Need, apply, restart};
+use crate::{Event, Need, apply, restart, workload};
 
 /// How many runs are kept, beside those that the ledger names.
 const HISTORY: usize = 20;
 
 fn lasting(ledger: &Ledger) -> impl Iterator<Item = &Entry> {
     let standing = ledger.inventory.iter().filter(|entry| entry.state == EntryState::Standing);
-    standing.filter(|entry| !kinds::is_one_off(entry.key.type_name()))
+    standing.filter(|entry| entry.key.type_name() != ("batch", "Job"))
 }
 
 fn health(books: &Books) -> Result<Health, Need> {
@@ -29,6 +29,8 @@ fn health(books: &Books) -> Result<Health, Need> {
             Claim::Ours(live)
             | Claim::Shared { live, holding: true, .. }
             | Claim::Terminating { live, .. } => health::health(world, live)?,
+            // A Pod that has done its work may be collected.
+            Claim::Absent if kinds::is_one_off(key.type_name()) => Health::Healthy,
             Claim::Absent if *data => Health::Blocked(apply::lost(key)),
             Claim::Absent => Health::Blocked(format!(
                 "{key} is missing; trigger the plan with the step {step} to make it anew"
@@ -49,7 +51,7 @@ pub(crate) fn is_healthy(books: &Books) -> Result<bool, Need> {
 /// runs and objects, and there are none.
 pub(crate) fn is_revenant(books: &Books) -> Result<bool, Need> {
     let keys: Vec<_> = lasting(&books.ledger).filter(|entry| !entry.data).map(|entry| &entry.key).collect();
-    if !books.runs.is_empty() || keys.is_empty() {
+    if !books.runs.is_empty() || keys.is_empty() || books.ledger.uid == books.object.uid() {
         return Ok(false);
     }
     books.world.require(keys.iter().copied(), Need::Objects)?;
@@ -87,7 +89,10 @@ fn roll(books: &mut Books) -> Result<(), Need> {
                 action.events.push(Event::normal("ConfigurationChanged", why));
                 books.writes.push(action);
             }
-            None => entry.config = reading.digests,
+            None => {
+                entry.config = reading.digests;
+                books.writes.extend(workload::unstick(books.world, live, true, "unstick")?);
+            }
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use davit_package::{CLEANUP, DEPLOY, UPDATE, UPGRADE};
 use serde_json::Value;
 
 use crate::books::{Books, Opened, current_ledger, delete_runs};
-use crate::select::{Choice, input_set, same, select};
+use crate::select::{Choice, same, select};
 use crate::target::{self, Target};
 use crate::{Decision, Event, Need, Query, Rest, World, apply, deletion, idle, progress, start};
 
@@ -34,19 +34,20 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         Opened::Due(decision) => return Ok(decision),
     };
 
+    apply::allow_recreation(&mut books);
     let verdict = match Instance::read(object) {
         Err(error) => Verdict::stalled("InvalidArguments", error.0),
-        Ok(_) if books.ledger.running && books.run.is_none() => {
+        Ok(_) if books.ledger.running.is_some() && books.run.is_none() => {
             let message =
                 format!("the run {} was deleted before it ended", owner.run_key(books.ledger.sequence).name);
             books.events.push(Event::warning("PlanCancelled", &message));
-            (books.ledger.running, books.milestone) = (false, true);
+            (books.ledger.running, books.milestone) = (None, true);
             Verdict::waiting("PlanCancelled", message)
         }
         Ok(instance) if object.is_terminating() => deletion::advance(&mut books, &instance)?,
         Ok(instance) => {
             apply::release_jobs(&mut books)?;
-            apply::allow_recreation(&mut books);
+
             let target = target::resolve(world, owner, object, &instance, &books.ledger)?;
             match (books.run.clone(), target) {
                 (Some(run), target) => go_on(&mut books, &instance, &run, target)?,
@@ -84,11 +85,8 @@ fn go_on(
     };
 
     let request = open_request(books);
-    let edited = !same(
-        &target.package,
-        &input_set(&run.spec.inputs.version, &run.spec.inputs.arguments),
-        &target.inputs,
-    );
+    let edited =
+        books.ledger.running.as_ref().is_none_or(|inputs| !same(&target.package, inputs, &target.inputs));
     let due = select(books.world, books.owner, &books.ledger, &target)?;
     // A backup that someone asked for is not cut short by an edit that has nothing to do with it.
     let is_errand = matches!(run.spec.cause, Cause::Requested { .. })
@@ -117,8 +115,11 @@ fn go_on(
 
 fn begin(books: &mut Books, instance: &Instance, target: &Target) -> Result<Verdict, Need> {
     if idle::is_revenant(books)? {
-        let Ledger { revision, version, requests, .. } = std::mem::take(&mut books.ledger);
-        books.ledger = Ledger { revision, version, requests, ..Ledger::new(books.owner) };
+        // Data is still remembered, so that what is missing of it is not made anew unasked.
+        let Ledger { revision, version, requests, pinned, mut inventory, .. } =
+            std::mem::take(&mut books.ledger);
+        inventory.retain(|entry| entry.data);
+        books.ledger = Ledger { revision, version, requests, pinned, inventory, ..Ledger::new(books.owner) };
         books.milestone = true;
         return Ok(Verdict::waiting(
             "Starting",
@@ -136,7 +137,9 @@ fn begin(books: &mut Books, instance: &Instance, target: &Target) -> Result<Verd
         }
         (Some(due), _) if !held => Some(due),
         (_, Some(request)) => match refusal(target, &request.subject) {
-            Some(refusal) => return Ok(Verdict::stalled("InvalidRequest", refusal)),
+            Some(refusal) => {
+                return stall(books, instance, held, Verdict::stalled("InvalidRequest", refusal));
+            }
             None => Some(Choice::new(&request.subject, Cause::Requested { request: request.text.clone() })),
         },
         (_, None) => None,
@@ -145,12 +148,22 @@ fn begin(books: &mut Books, instance: &Instance, target: &Target) -> Result<Verd
     match (choice, failure) {
         (Some(choice), _) if instance.settings.paused => Ok(paused(&choice.plan)),
         (Some(choice), _) => start::start(books, instance, target, choice),
-        (None, Some(failure)) => Ok(progress::failed(&failure.plan, &failure.message)),
+        (None, Some(failure)) => {
+            stall(books, instance, held, progress::failed(&failure.plan, &failure.message))
+        }
         (None, None) => {
             books.ledger.failure = None;
             idle::watch_over(books, instance)
         }
     }
+}
+
+/// A request that went wrong is no reason to stop looking after what stands, unless a plan is `owed` too.
+fn stall(books: &mut Books, instance: &Instance, owed: bool, verdict: Verdict) -> Result<Verdict, Need> {
+    if !owed {
+        idle::watch_over(books, instance)?;
+    }
+    Ok(verdict)
 }
 
 /// Why a plan cannot be asked for.
@@ -176,10 +189,9 @@ pub fn preview(world: &World, owner: &Owner, object: &Value) -> Result<Result<Op
         Ok(target) => target,
         Err(verdict) => return Ok(Err(verdict.message)),
     };
-    let request =
-        Request::trigger(object).filter(|request| !ledger.has_served(request) && !object.is_terminating());
-    if let Some(refusal) = request.and_then(|request| refusal(&target, &request.subject)) {
-        return Ok(Err(refusal));
-    }
-    Ok(Ok(select(world, owner, &ledger, &target)?.map(|choice| choice.plan)))
+    let due = select(world, owner, &ledger, &target)?.map(|choice| choice.plan);
+    let request = Request::trigger(object).filter(|request| {
+        !ledger.has_served(request) && !object.is_terminating() && due.as_ref() != Some(&request.subject)
+    });
+    Ok(request.and_then(|request| refusal(&target, &request.subject)).map_or(Ok(due), Err))
 }

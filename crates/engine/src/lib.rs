@@ -19,8 +19,10 @@ mod remove;
 mod restart;
 mod seed;
 mod select;
+mod share;
 mod start;
 mod target;
+mod workload;
 mod world;
 
 pub use action::{Action, Decision, Event, Rest, Verb};

@@ -66,12 +66,15 @@ pub(crate) fn content_digest(object: &Value) -> String {
     short_digest(&content)
 }
 
-/// Marks an object as this owner's alone.
-pub(crate) fn mark(object: &mut Value, owner: &Owner) {
+/// Marks an object, which is to replace `live`, as this owner's alone.
+pub(crate) fn mark(object: &mut Value, owner: &Owner, live: Option<&Value>) {
     if object.namespace().is_empty() {
         let digest = content_digest(object);
         object.annotate(marks::DIGEST, digest);
         object.annotate(marks::HOLDERS, owner.mark());
+        if live.is_some_and(|live| live.annotation(marks::WANTED).is_some()) {
+            object.annotate(marks::WANTED, "");
+        }
     } else {
         object.annotate(marks::OWNER, owner.mark());
     }

@@ -15,8 +15,9 @@ use crate::apply::{self, Applier};
 use crate::books::Books;
 use crate::health::Health;
 use crate::remove::{Data, Remover};
+use crate::select::Attempt;
 use crate::target::{self, Checked, checked};
-use crate::{Need, World, seed, select};
+use crate::{Need, World, restart, seed};
 
 /// A run with all that its steps need.
 struct Runner<'r> {
@@ -56,6 +57,11 @@ impl<'r> Runner<'r> {
         Ok(Ok(Self { run, package, seed, policy: instance.settings.deletion_policy }))
     }
 
+    fn attempt<'a, 'w: 'a>(&'a self, books: &Books<'w>) -> Attempt<'a> {
+        let inputs = books.ledger.running.clone().unwrap_or_default();
+        Attempt { world: books.world, owner: books.owner, run: self.run, package: &self.package, inputs }
+    }
+
     fn render<'w>(
         &self,
         books: &Books<'w>,
@@ -82,6 +88,9 @@ impl<'r> Runner<'r> {
                 Some(reason) => Health::Failed(reason.into()),
                 None => {
                     rendered.warnings.iter().for_each(|warning| books.warn(warning));
+                    if books.ledger.settled.is_none() && self.run.state() == State::Pending {
+                        restart::take_stock(books, rendered)?;
+                    }
                     self.phases(books, rendered)?
                 }
             },
@@ -206,7 +215,7 @@ impl<'r> Runner<'r> {
             all.push(Remover { books, purpose }.remove(key, *data)?);
         }
         if books.writes.len() + books.late_writes.len() > proposed {
-            books.milestone |= select::touch(world, books.owner, &mut books.ledger, self.run, &self.package)?;
+            books.milestone |= self.attempt(books).touch(&mut books.ledger)?;
         }
 
         let health = Health::worst(all);
@@ -222,7 +231,7 @@ impl<'r> Runner<'r> {
         if self.run.spec.cause == Cause::Deleted || books.object.is_terminating() {
             books.ledger.cleaned = true;
         } else {
-            select::settle(books.world, books.owner, &mut books.ledger, self.run, &self.package)?;
+            self.attempt(books).settle(&mut books.ledger)?;
             self.retire(books)?;
         }
         books.end(State::Succeeded, "");
@@ -252,7 +261,7 @@ impl<'r> Runner<'r> {
         books.ledger.inventory.retain_mut(|entry| {
             if older.contains(&entry.key) {
                 entry.state = EntryState::Leftover;
-                return !matches!(world.object(&entry.key), Ok(None));
+                return !entry.claims.is_empty() || !matches!(world.object(&entry.key), Ok(None));
             }
             true
         });

@@ -53,7 +53,7 @@ pub(crate) fn ensure(books: &mut Books) -> Checked<[u8; 32]> {
                 },
                 "data": {"seed": BASE64_STANDARD.encode(world.entropy)},
             });
-            ownership::mark(&mut secret, owner);
+            ownership::mark(&mut secret, owner, None);
             books.writes.push(Action::apply(secret, None, false));
             Ok(Err(Verdict::waiting("Starting", format!("making {key}"))))
         }

@@ -2,7 +2,7 @@
 //! still be standing, so it does not matter which edits the controller saw, or in what order.
 //!
 //! A plan answers for some of the inputs: a parameter's trigger for that parameter, the upgrade plan for
-//! the version. When it succeeds, those are [brought forward](advanced) in every standing set, and what
+//! the version. When it succeeds, those are brought forward in every standing set, and what
 //! still differs selects the next plan. There is no queue to keep.
 
 use davit_api::ledger::InputSet;
@@ -100,87 +100,101 @@ pub(crate) fn select(
     }))
 }
 
-/// `set`, with what `run` answers for brought up to the run's inputs. `package` holds the run's plan.
-fn advanced(
-    world: &World,
-    owner: &Owner,
-    set: &InputSet,
-    run: &Run,
-    package: &Package,
-) -> Result<InputSet, Need> {
-    let (plan, inputs) =
-        (run.spec.plan.as_str(), input_set(&run.spec.inputs.version, &run.spec.inputs.arguments));
-    let mut next = set.clone();
-    if let Some(departing) = &run.spec.plan_version {
-        next.rolled_back |= set.version == *departing;
-        return Ok(next);
-    }
-    let moves = set.version != inputs.version || set.rolled_back;
-    if moves && plan != version_plan(package) {
-        return Ok(next);
-    }
-    let old = if moves { target::package(world, owner, &set.version)?.ok() } else { None };
-    next = InputSet { version: inputs.version.clone(), ..InputSet::default() };
-    for parameter in &package.parameters {
-        let due = package.plan_for(parameter);
-        let is_new = old.as_ref().is_none_or(|old| old.parameter(&parameter.name).is_none());
-        // As in KUDO, an upgrade stands in for `deploy`, and sets the parameters that it brings.
-        let answered = due == plan || moves && (due == DEPLOY || is_new);
-        let source = if answered { &inputs } else { set };
-        next.arguments
-            .extend(source.arguments.get_key_value(&parameter.name).map(|(k, v)| (k.clone(), v.clone())));
-    }
-    Ok(next)
+/// A run, with its inputs as the ledger has them and the package that holds its plan.
+pub(crate) struct Attempt<'a> {
+    pub world: &'a World,
+    pub owner: &'a Owner,
+    pub run: &'a Run,
+    pub package: &'a Package,
+    pub inputs: InputSet,
 }
 
-/// Records that `run` is about to write. Until it does, replacing it leaves nothing to undo.
-pub(crate) fn touch(
-    world: &World,
-    owner: &Owner,
-    ledger: &mut Ledger,
-    run: &Run,
-    package: &Package,
-) -> Result<bool, Need> {
-    let set = match &ledger.settled {
-        _ if run.spec.plan_version.is_some() || run.spec.cause == Cause::Deleted => return Ok(false),
-        Some(settled) => advanced(world, owner, settled, run, package)?,
-        None => input_set(&run.spec.inputs.version, &run.spec.inputs.arguments),
+fn copy_argument(name: &str, from: &InputSet, to: &mut InputSet) {
+    match from.arguments.get(name) {
+        Some(value) => to.arguments.insert(name.into(), value.clone()),
+        None => to.arguments.remove(name),
     };
-    let known = ledger.standing().any(|other| *other == set);
-    if !known {
-        ledger.partial.push(set);
-    }
-    Ok(!known)
 }
 
-/// Records that `run` has succeeded.
-pub(crate) fn settle(
-    world: &World,
-    owner: &Owner,
-    ledger: &mut Ledger,
-    run: &Run,
-    package: &Package,
-) -> Result<(), Need> {
-    if run.spec.plan_version.is_none() {
-        ledger.settled_by = run.spec.sequence;
-    }
-    let Some(settled) = &ledger.settled else {
-        if run.spec.plan == DEPLOY {
-            ledger.settled = Some(input_set(&run.spec.inputs.version, &run.spec.inputs.arguments));
-            ledger.partial.clear();
+impl Attempt<'_> {
+    /// `set`, with what the run answers for brought up to its inputs.
+    fn advanced(&self, set: &InputSet) -> Result<InputSet, Need> {
+        let Self { package, inputs, .. } = self;
+        let plan = self.run.spec.plan.as_str();
+        if let Some(departing) = &self.run.spec.plan_version {
+            return Ok(InputSet { rolled_back: set.rolled_back || set.version == *departing, ..set.clone() });
         }
-        return Ok(());
-    };
-    let settled = advanced(world, owner, settled, run, package)?;
-    let mut partial = Vec::new();
-    for set in &ledger.partial {
-        let set = advanced(world, owner, set, run, package)?;
-        let redundant = set == settled
-            || set.version == package.version.as_str() && !set.rolled_back && same(package, &set, &settled);
-        if !redundant && !partial.contains(&set) {
-            partial.push(set);
+        let moves = set.version != inputs.version || set.rolled_back;
+        if moves && plan != version_plan(package) {
+            return Ok(set.clone());
         }
+        let old = if moves { target::package(self.world, self.owner, &set.version)?.ok() } else { None };
+        let mut next = InputSet { version: inputs.version.clone(), ..InputSet::default() };
+        for parameter in &package.parameters {
+            let (name, due) = (&parameter.name, package.plan_for(parameter));
+            // Spelling out the old default, to keep it across the move, changes nothing.
+            let no_edit = (old.as_ref().and_then(|old| old.parameter(name)))
+                .is_none_or(|old| !set.arguments.contains_key(name) && !differs(old, set, inputs));
+            // As in KUDO, an upgrade stands in for `deploy`, and sets the parameters that it brings.
+            let answered = due == plan || moves && (due == DEPLOY || no_edit);
+            copy_argument(name, if answered { inputs } else { set }, &mut next);
+        }
+        Ok(next)
     }
-    (ledger.settled, ledger.partial) = (Some(settled), partial);
-    Ok(())
+
+    /// Records that the run is about to write, and says whether that is news. Until it does, replacing it
+    /// leaves nothing to undo.
+    pub fn touch(&self, ledger: &mut Ledger) -> Result<bool, Need> {
+        let spec = &self.run.spec;
+        let past_a_failure = ledger.failure.as_ref().is_some_and(|failure| failure.plan != spec.plan);
+        let set = match &ledger.settled {
+            _ if spec.cause == Cause::Deleted => return Ok(false),
+            Some(settled) if spec.plan_version.is_some() => {
+                InputSet { version: self.inputs.version.clone(), rolled_back: true, ..settled.clone() }
+            }
+            Some(settled) if !past_a_failure => self.advanced(settled)?,
+            // A plan that is run by hand while another is owed writes with all of the new inputs.
+            _ => self.inputs.clone(),
+        };
+        let known = ledger.standing().any(|other| *other == set);
+        if !known {
+            ledger.partial.push(set);
+        }
+        Ok(!known)
+    }
+
+    /// Records that the run has succeeded.
+    pub fn settle(&self, ledger: &mut Ledger) -> Result<(), Need> {
+        let spec = &self.run.spec;
+        if spec.plan_version.is_none() {
+            ledger.settled_by = spec.sequence;
+        }
+        let Some(before) = &ledger.settled else {
+            if spec.plan == DEPLOY {
+                (ledger.settled, ledger.partial) = (Some(self.inputs.clone()), Vec::new());
+            }
+            return Ok(());
+        };
+        let settled = self.advanced(before)?;
+        let mut partial = Vec::new();
+        for old in &ledger.partial {
+            let mut set = self.advanced(old)?;
+            let current = set.version == self.package.version.as_str() && !set.rolled_back;
+            // A partial set stands only for where it differs from the settled one.
+            for name in self.package.parameters.iter().map(|parameter| &parameter.name) {
+                if current
+                    && set.version == settled.version
+                    && old.arguments.get(name) == before.arguments.get(name)
+                {
+                    copy_argument(name, &settled, &mut set);
+                }
+            }
+            let redundant = set == settled || current && same(self.package, &set, &settled);
+            if !redundant && !partial.contains(&set) {
+                partial.push(set);
+            }
+        }
+        (ledger.settled, ledger.partial) = (Some(settled), partial);
+        Ok(())
+    }
 }

@@ -50,14 +50,24 @@ pub(crate) fn start(
         // The plan that was asked for is due anyway, and one run does for both.
         ledger.serve(&request);
     }
-    (ledger.sequence, ledger.running) = (sequence, true);
+    (ledger.sequence, ledger.uid, ledger.running) =
+        (sequence, object.uid().into(), Some(target.inputs.clone()));
     (ledger.version, ledger.pinned) = (version.clone(), target.pinned.clone());
 
     let previous =
         books.runs.iter().find(|run| run.spec.sequence == ledger.settled_by).map(|run| &run.spec.inputs);
+    let mut arguments = target.arguments.clone();
+    // A rollback is the departing version's, and may need parameters that the target does not have.
+    if let Some(last) =
+        books.runs.iter().rfind(|run| Some(&run.spec.inputs.version) == choice.plan_version.as_ref())
+    {
+        let own =
+            last.spec.inputs.arguments.iter().filter(|(name, _)| target.package.parameter(name).is_none());
+        arguments.extend(own.map(|(name, value)| (name.clone(), value.clone())));
+    }
     let inputs = Inputs {
         version: version.clone(),
-        arguments: target.arguments.clone(),
+        arguments,
         previous: previous
             .map(|inputs| Previous { version: inputs.version.clone(), arguments: inputs.arguments.clone() }),
         start_time: world.now,

@@ -39,7 +39,7 @@ pub struct World {
 #[derive(Clone, Debug)]
 pub enum Need {
     Objects(Vec<ObjectKey>),
-    /// ConfigMaps and Secrets whose changes matter even if Davit did not make them.
+    /// Objects whose changes matter even if Davit did not make them.
     Sources(Vec<ObjectKey>),
     /// This object, from the API server rather than a cache.
     Direct(ObjectKey),
@@ -162,6 +162,12 @@ impl World {
 
     pub fn object(&self, key: &ObjectKey) -> Result<Option<&Value>, Need> {
         Ok(self.shared(key)?.map(Arc::as_ref))
+    }
+
+    /// As [`World::object`], for one that Davit probably did not make.
+    pub(crate) fn source(&self, key: &ObjectKey) -> Result<Option<&Value>, Need> {
+        self.require([key], Need::Sources)?;
+        self.object(key)
     }
 
     /// As [`World::object`], but not from a cache.

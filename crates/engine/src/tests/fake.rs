@@ -41,12 +41,10 @@ pub fn package(version: &str, more_plans: &[&str]) -> Package {
     tasks.push(json!({"name": "never", "kind": "Dummy"}));
     let operator = json!({"name": "db", "operatorVersion": version, "tasks": tasks, "plans": plans.into_iter().collect::<Value>()});
     let parameters = "parameters: [{name: A, default: 0}, {name: B, default: 0, trigger: b}, {name: C, default: 0, trigger: c},
-        {name: DISK, default: 0, trigger: never}]";
+        {name: DISK, default: 0, trigger: never}]".replace("DISK, default: 0", &format!("DISK, default: '{version}'"));
 
-    let mut files = Files::from([
-        ("operator.yaml".into(), operator.to_string()),
-        ("params.yaml".into(), parameters.into()),
-    ]);
+    let mut files =
+        Files::from([("operator.yaml".into(), operator.to_string()), ("params.yaml".into(), parameters)]);
     let mut template = |name: &str, kind: &str, body: &str| {
         files.insert(format!("templates/{name}.yaml"), format!("{kind}\nmetadata: {{name: {name}}}\n{body}"));
     };
@@ -102,6 +100,13 @@ impl Cluster {
         let mut instance = self.objects.get(&owner().key).cloned().unwrap_or_else(new);
         instance["spec"] = spec;
         self.store(instance);
+    }
+
+    pub fn request(&mut self, request: &str) {
+        let mut instance = self.instance().clone();
+        instance.annotate(davit_api::marks::TRIGGER, request);
+        self.store(instance);
+        self.settle();
     }
 
     pub fn history(&self) -> Vec<String> {

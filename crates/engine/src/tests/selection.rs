@@ -44,6 +44,12 @@ fn edits_select_these_plans() {
             vec![none(), on(2, json!({"disk": 1, "a": INVALID})), on(2, none())],
             "deploy, update Failed, update",
         ),
+        // Keeping the old default across an upgrade is no edit, even after a first try without it.
+        (vec![none(), on(2, json!({"disk": "1.0.0"}))], "deploy, update"),
+        (
+            vec![none(), on(2, json!({"a": STUCK})), on(2, json!({"disk": "1.0.0"}))],
+            "deploy, update Superseded, update",
+        ),
         // A plan that has finished does not run again for a later edit, and one that failed is still owed.
         (
             vec![none(), json!({"b": 1, "a": STUCK}), json!({"b": 1, "a": 2})],
@@ -69,10 +75,7 @@ fn another_plans_success_does_not_hide_a_failure() {
     let mut cluster = cluster();
     cluster.edit(json!({"a": INVALID}));
     for request in ["", "c@1", "deploy@2"] {
-        let mut instance = cluster.instance().clone();
-        instance.annotate(davit_api::marks::TRIGGER, request);
-        cluster.store(instance);
-        cluster.settle();
+        cluster.request(request);
         assert!(
             cluster.instance().holds("Stalled").unwrap().text(&["message"]).starts_with("plan deploy failed")
         );
@@ -110,4 +113,71 @@ fn a_restored_cluster_runs_nothing_again() {
         (cluster.history().join(", "), &cluster.get("apps", "Deployment", "app")["spec"]),
         ("deploy, deploy".into(), &template)
     );
+}
+
+#[test]
+fn returning_from_a_rollback_that_was_cut_short_puts_the_version_right() {
+    let mut cluster = cluster();
+    cluster.edit(on(3, json!({})));
+    cluster.settle();
+    cluster.edit(on(1, json!({})));
+    cluster.pass(&owner(), usize::MAX);
+    cluster.edit(on(3, json!({})));
+    cluster.settle();
+    assert_eq!(cluster.history(), ["deploy", "rollback Superseded", "upgrade"]);
+}
+
+#[test]
+fn what_a_requested_plan_wrote_past_a_failure_is_put_right() {
+    let mut cluster = cluster();
+    for spec in [json!({}), json!({"b": INVALID, "a": 1})] {
+        cluster.edit(spec);
+        cluster.settle();
+    }
+
+    cluster.request("deploy@2");
+    assert_eq!(cluster.get("", "ConfigMap", "a")["data"]["v"], "1");
+    cluster.edit(json!({}));
+    cluster.settle();
+    assert_eq!(cluster.get("", "ConfigMap", "a")["data"]["v"], "0");
+}
+
+#[test]
+fn losing_the_runs_and_the_objects_starts_no_deploy() {
+    let mut cluster = cluster();
+    cluster.edit(json!({}));
+    cluster.settle();
+    cluster.objects.retain(|key, _| key.namespace.is_empty() || *key == owner().key);
+    cluster.settle();
+    assert!(cluster.history().is_empty() && cluster.instance().holds("Stalled").is_some());
+}
+
+#[test]
+fn replacing_the_instance_after_idle_restarts_restarts_nothing() {
+    let mut cluster = cluster();
+    cluster.edit(json!({}));
+    cluster.settle();
+    for value in ["by hand", "again"] {
+        let mut config = cluster.get("", "ConfigMap", "a").clone();
+        config.set(&["data", "v"], value);
+        cluster.store(config);
+        cluster.settle();
+    }
+    let mut instance = cluster.instance().clone();
+    instance.unset(&["metadata", "annotations"]);
+    cluster.store(instance);
+    cluster.settle();
+    assert_eq!(cluster.get("apps", "Deployment", "app").generation(), 3);
+}
+
+#[test]
+fn a_new_instance_rolls_what_an_orphaned_one_left_only_for_a_change() {
+    let mut cluster = cluster();
+    for (value, generation) in [(0, 1), (0, 1), (1, 2)] {
+        cluster.edit(json!({"a": value, "davit": {"deletionPolicy": "Orphan"}}));
+        cluster.settle();
+        assert_eq!(cluster.get("apps", "Deployment", "app").generation(), generation);
+        cluster.delete(&owner().key);
+        cluster.settle();
+    }
 }
