@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use davit_admin::{Goal, Installed};
+use davit_admin::{Fields, Goal, Installed};
 use davit_api::Object;
 use davit_package::Package;
 
@@ -21,7 +21,7 @@ fn report(package: &Package, installed: &Installed) {
 pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
     let package = open(&arguments.package)?;
     if arguments.skip_instance {
-        davit_admin::check_package(&package)?;
+        davit_admin::check_package(&package, &Fields::new())?.iter().for_each(output::warning);
         let client = cluster.client().await?;
         client.require_davit().await?;
         report(&package, &davit_admin::install(&client, &package).await?);

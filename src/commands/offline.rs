@@ -35,8 +35,11 @@ pub fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
 pub fn manifest(source: &Path, format: Output) -> Result<()> {
     let package = open(source)?;
     let objects = vec![package.operator_object(), package.version_object()?];
-    if let Err(fault) = davit_admin::check_package(&package) {
-        output::warning(format_args!("with its defaults, the package cannot be deployed: {fault}"));
+    match davit_admin::check_package(&package, &davit_admin::Fields::new()) {
+        Ok(warnings) => warnings.iter().for_each(output::warning),
+        Err(fault) => {
+            output::warning(format_args!("with its defaults, the package cannot be deployed: {fault}"))
+        }
     }
     match format.output {
         // kubectl takes a List, but not an array.

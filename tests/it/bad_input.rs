@@ -87,7 +87,11 @@ spec:
             json!({"port": 99999}),
             "Service/range (templates/service.yaml:4): Service \"range\" is invalid: ",
         ),
-        ("type", json!({"port": "eighty"}), "expected numeric"),
+        (
+            "type",
+            json!({"port": "eighty"}),
+            "(templates/service.yaml:4): spec.ports[port=\"eighty\",protocol=\"TCP\"].port: expected numeric",
+        ),
     ];
     faults.iter().for_each(|(name, spec, _)| lab.put(name, spec.clone()));
     lab.put("good", json!({}));
@@ -136,4 +140,33 @@ fn a_refusal_that_someone_can_lift_is_tried_again() {
     lab.kubectl(&["delete", "quota", "none"]).ok();
     lab.ready("x");
     assert_eq!(lab.history("x"), ["deploy"]);
+}
+
+#[test]
+fn an_install_that_fails_at_its_last_write_takes_all_back_without_a_controller() {
+    let lab = Lab::idle("taken-back");
+    let package = lab.package("1.0.0").template("t", &config_map("c", "")).plan("deploy", &["t"]);
+    // A namespace that is going takes no new instance. The finalizer keeps it from going.
+    lab.create(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c", "namespace": "taken-back", "finalizers": ["example.com/hold"]}}));
+    lab.kubectl(&["delete", "namespace", "taken-back", "--wait=false"]).ok();
+    eventually(|| {
+        let probe = lab.kubectl(&["create", "configmap", "probe", "--dry-run=server"]);
+        (!probe.success).then_some(()).ok_or(probe.stdout)
+    });
+    lab.davit(&["install", package.path()]).fails_with("being terminated");
+    assert_eq!(lab.find("Operator", "taken-back"), None);
+    assert_eq!(lab.find("CustomResourceDefinition", "takenbacks.taken-back.davit.dev"), None);
+}
+
+#[test]
+fn a_fault_that_arguments_might_mend_is_a_warning() {
+    let lab = Lab::idle("doubtful");
+    let package = lab.package("1.0.0").parameter("name: NEEDED").template("t", "{{ .Params.NOPE }}");
+    let installed = lab.davit(&[
+        "install",
+        package.plan("deploy", &[]).plan("cleanup", &["t"]).path(),
+        "--skip-instance",
+    ]);
+    assert_has(&installed.stderr, "warning: plan cleanup does not render: templates/t.yaml:1: ");
+    installed.ok();
 }

@@ -17,9 +17,22 @@ spec:
     openAPIV3Schema:
       properties:
         metadata: {type: object, description: More than v1 allows.}
-        spec: {properties: {port: {anyOf: [{type: string}, {type: integer}]}, list: {type: array}}}
+        kind: {description: Has no type.}
+        spec:
+          properties:
+            port: {anyOf: [{type: string}, {type: integer}]}
+            list: {type: array, anyOf: [{items: {type: string}}]}
+            free: {type: object, additionalProperties: true}
+            mode: {type: string, oneOf: [{enum: [a], description: A.}], not: {type: string, enum: [b]}}
+            blank:
+            text: {type: string}
+            ports:
+              type: array
+              x-kubernetes-list-type: map
+              x-kubernetes-list-map-keys: [protocol]
+              items: {type: object, properties: {protocol: {type: string}}}
 ---
-{apiVersion: old.k8s.io/v1, kind: Widget, metadata: {name: w}, spec: {port: 80, undeclared: kept}}
+{apiVersion: old.k8s.io/v1, kind: Widget, metadata: {name: w}, spec: {port: 80, undeclared: kept, free: {a: {b: c}}, text: }}
 ---
 {apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: p}, spec: {minAvailable: 1, selector: {matchLabels: {a: b}}}}
 ---
@@ -81,7 +94,7 @@ fn removed_apis_are_accepted_once_translated() {
     assert!(!warnings.contains("does not know the field"), "a shape was left as it was:\n{warnings}");
     assert_eq!(
         lab.kubectl(&["get", "widget.old.k8s.io", "w", "-o", "json"]).json()["spec"],
-        json!({"port": 80, "undeclared": "kept"})
+        json!({"port": 80, "undeclared": "kept", "free": {"a": {"b": "c"}}})
     );
 
     lab.davit(&["uninstall", "--instance", "x", "--wait"]).ok();
@@ -166,9 +179,15 @@ fn a_cluster_scoped_object_is_shared_and_goes_with_its_last_holder() {
     lab.ready("b");
     lab.put("b", json!({"verb": "list"}));
     lab.stalled("b", "ClusterRole/sharing: it is held with other content by Sharing sharing/a");
+    // Once all holders want the same, it changes.
+    lab.put("a", json!({"verb": "list"}));
+    lab.ready("a");
+    lab.ready("b");
+    lab.put("b", json!({"verb": "watch"}));
+    lab.stalled("b", "held with other content");
     lab.davit(&["uninstall", "--instance", "a", "--wait"]).ok();
     lab.ready("b");
-    assert_eq!(lab.get("ClusterRole", "sharing")["rules"][0]["verbs"], json!(["list"]));
+    assert_eq!(lab.get("ClusterRole", "sharing")["rules"][0]["verbs"], json!(["watch"]));
     lab.davit(&["uninstall", "--instance", "b", "--wait"]).ok();
     assert_eq!(lab.find("ClusterRole", "sharing"), None);
 }
@@ -205,4 +224,52 @@ fn a_client_is_judged_by_the_identity_that_it_carries() {
     lab.kubectl(&["create", "rolebinding", "maker", "--role=maker", "--serviceaccount=identity:deployer"])
         .ok();
     eventually(create);
+}
+
+#[test]
+fn what_the_cluster_filled_in_does_not_break_the_next_run() {
+    let lab = Lab::new("filled-in");
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c},\n\
+                 spec: {volumeName: '', accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    let app = deployment("app", "", "env: [{name: A, value: a}, {name: A, value: b}]", "")
+        + "  strategy: {type: {{ .Params.TYPE }}}\n";
+    let package = lab.package("1.0.0").parameter("name: TYPE").template("claim", claim).template("app", &app);
+    lab.install(&package.plan("deploy", &["claim+app"]));
+    for strategy in ["RollingUpdate", "Recreate", "RollingUpdate"] {
+        lab.put("x", json!({"type": strategy}));
+        lab.ready("x");
+        assert_eq!(lab.get("Deployment", "x-app")["spec"]["strategy"]["type"], strategy);
+    }
+}
+
+#[test]
+fn a_claim_that_binds_on_first_use_is_healthy_once_its_class_exists() {
+    let lab = Lab::new("late-class");
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c},\n\
+                 spec: {storageClassName: late, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+    lab.install(&lab.package("1.0.0").template("claim", claim).plan("deploy", &["claim"]));
+    lab.put("x", json!({}));
+    lab.waiting("x", "there is no storage class late");
+    lab.create(&json!({
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": "late"},
+        "provisioner": "example.com/none",
+        "volumeBindingMode": "WaitForFirstConsumer",
+    }));
+    lab.ready("x");
+}
+
+#[test]
+fn a_job_waits_for_its_steps_configuration() {
+    let lab = Lab::new("job-config");
+    lab.kubectl(&["create", "configmap", "x-config"]).ok();
+    let package =
+        lab.package("1.0.0").template("config", &config_map("config", "")).template("job", &job("job", "ok"));
+    lab.install(&package.plan("deploy", &["job+config"]));
+    lab.put("x", json!({}));
+    lab.stalled("x", "ConfigMap/x-config");
+    assert_eq!(lab.find("Job", "x-job"), None);
+    lab.kubectl(&["delete", "configmap", "x-config"]).ok();
+    lab.ready("x");
 }

@@ -177,7 +177,8 @@ fn an_immutable_parameter_keeps_its_first_value() {
     lab.ready("x");
     lab.davit(&["update", "--instance", "x", "-p", "DISK=5Gi"])
         .fails_with("parameter DISK (spec.disk) is immutable");
-    lab.apply(&lab.manifest("x", json!({"zone": "c"})).to_string()).fails_with("ZONE is immutable");
+    lab.put("x", json!({"zone": "c"}));
+    lab.stalled("x", "parameter ZONE (spec.zone) is immutable");
     lab.put("x", json!({"zone": "b", "disk": "5Gi"}));
     lab.stalled("x", "parameter DISK (spec.disk) is immutable; set it back to \"1Gi\"");
     lab.put("x", json!({}));
@@ -197,4 +198,18 @@ fn a_paused_instance_runs_nothing() {
     assert!(lab.history("x").is_empty());
     lab.put("x", json!({}));
     lab.ready("x");
+}
+
+#[test]
+fn an_immutable_argument_that_failed_the_first_deploy_can_be_corrected() {
+    let lab = Lab::new("first-try");
+    let package = lab.package("1.0.0").parameter("name: ID, type: string, immutable: true");
+    // The server rounds this default when it stores a run, which must not look like an edit.
+    let package =
+        package.parameter("name: BIG, type: map, immutable: true, default: {k: 12345678901234567890}");
+    lab.install(&package.template("c", &config_map("{{ .Params.ID }}", "")).plan("deploy", &["c"]));
+    lab.put("x", json!({"id": "BAD"}));
+    lab.stalled("x", "is invalid");
+    lab.davit(&["update", "--instance", "x", "-p", "ID=good", "--wait"]).ok();
+    assert_eq!(lab.history("x"), ["deploy Failed", "deploy"]);
 }

@@ -195,7 +195,7 @@ fn promise_8_status_is_true() {
     lab.ready("a");
     lab.kubectl(&["delete", "configmap", "a-config"]).ok();
     lab.stalled("a", "ConfigMap/a-config is missing");
-    lab.davit(&["plan", "trigger", "--instance", "a", "--name", "deploy"]).ok();
+    lab.davit(&["plan", "trigger", "--instance", "a", "--name", "deploy", "--wait"]).ok();
     lab.ready("a");
 }
 

@@ -47,10 +47,25 @@ pub(crate) fn check_plan(
     }
 }
 
-/// Fails if `deploy` is broken under the defaults. A package that asks for arguments cannot be judged so.
-pub fn check_package(package: &Package) -> Result<(), Error> {
-    match render_offline(package, DEPLOY, "default", "example", &Fields::new(), Form::Prepared) {
-        Err(error @ Error::Render(RenderError::Fault(_))) => Err(error),
-        _ => Ok(()),
+/// Renders every plan under these arguments, with stand-ins for required ones that are lacking. It fails only
+/// if `deploy` is broken without a stand-in. Other faults may pass with other arguments, and are returned.
+pub fn check_package(package: &Package, fields: &Fields) -> Result<Vec<String>, Error> {
+    let mut complete = fields.clone();
+    for parameter in package.parameters.iter().filter(|parameter| parameter.required) {
+        let stand_in = parameter.choices.first().map_or("1", String::as_str);
+        complete.entry(parameter.field.clone()).or_insert_with(|| stand_in.into());
     }
+    let mut warnings = Vec::new();
+    for plan in package.plans.keys() {
+        match render_offline(package, plan, "default", "example", &complete, Form::Prepared) {
+            Err(error @ Error::Render(RenderError::Fault(_))) if plan == DEPLOY && complete == *fields => {
+                return Err(error);
+            }
+            Err(Error::Render(RenderError::Fault(fault))) => {
+                warnings.push(format!("plan {plan} does not render: {fault}"))
+            }
+            _ => {}
+        }
+    }
+    Ok(warnings)
 }

@@ -4,13 +4,16 @@ use davit_api::catalog::{VersionSpec, default_version};
 use davit_api::condition::some_of;
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
 use davit_cluster::{Client, Session};
-use davit_engine::Action;
 use davit_engine::operator::{self, Publication};
+use davit_engine::{Action, World};
 use davit_package::Package;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, GLANCE, PUBLISHING, refuse};
+use crate::{Error, GLANCE, PUBLISHING, await_gone, refuse};
+
+/// How long to wait for a removal that nobody asked to wait for.
+const UNDOING: std::time::Duration = std::time::Duration::from_secs(20);
 
 pub struct Installed {
     /// What was not there before.
@@ -65,15 +68,36 @@ pub async fn install(client: &Client, package: &Package) -> Result<Installed, Er
 impl Installed {
     /// Takes back what was created, so that a failure leaves nothing half-installed.
     pub(crate) async fn undo(&self, client: &Client, error: Error) -> Error {
-        for key in self.created.iter().rev() {
-            if let Err(second) = delete(client, key).await {
-                return Error::Refused(format!(
-                    "{error}\n{key} was created, and could not be removed again: {second}"
-                ));
+        let keys: Vec<_> = self.created.iter().rev().cloned().collect();
+        match remove(client, &keys).await {
+            Ok(()) => {
+                // So that a corrected package can be installed at once. They will go in any case.
+                let _ = await_gone(client, &keys, UNDOING).await;
+                error
+            }
+            Err(second) => {
+                Error::Refused(format!("{error}\nWhat was installed could not be removed again: {second}"))
             }
         }
-        error
     }
+}
+
+/// Deletes these, and the CRD of an Operator among them: there may be no controller to do that.
+async fn remove(client: &Client, keys: &[ObjectKey]) -> Result<(), Error> {
+    for key in keys {
+        delete(client, key).await?;
+        if key.group_kind() == GroupKind::operator() && client.get(key).await?.is_none() {
+            let unused = |world: &World| {
+                let unused = operator::users(world, &key.name, None)?.is_empty();
+                Ok(operator::crd_of(world, &key.name)?.filter(|_| unused).map(Object::key))
+            };
+            if let Some(crd) = Session::new(client).ask(unused).await? {
+                delete(client, &crd).await?;
+                await_gone(client, &[crd], UNDOING).await?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn require_same(package: &Package, stored: &Value) -> Result<(), Error> {
@@ -177,8 +201,6 @@ pub async fn uninstall_operator(
     if !users.is_empty() {
         return refuse(format!("{title} is in use by {}", some_of(&users, 10)));
     }
-    for key in &keys {
-        delete(client, key).await?;
-    }
+    remove(client, &keys).await?;
     Ok(keys)
 }

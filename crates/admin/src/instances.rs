@@ -6,10 +6,10 @@ use davit_api::catalog::{default_version, version_key};
 use davit_api::{DeletionPolicy, GroupKind, Instance, Ledger, Object, Owner, RESERVED_KEY, Request, marks};
 use davit_cluster::{Client, Session};
 use davit_engine::{Action, Query, operator, preview};
-use davit_package::{DEPLOY, Package};
+use davit_package::{DEPLOY, Package, ROLLBACK};
 use serde_json::{Value, json};
 
-use crate::check::check_plan;
+use crate::check::{check_package, check_plan};
 use crate::install::{self, Installed, amend, install, is_early};
 use crate::{Error, Fields, GLANCE, refuse};
 
@@ -113,7 +113,8 @@ pub async fn create(
             "the instance name {name:?} must be at most 63 lower-case letters, digits and inner dashes"
         ));
     }
-    let warnings = check_plan(package, DEPLOY, namespace, name, fields)?;
+    let mut warnings = check_plan(package, DEPLOY, namespace, name, fields)?;
+    warnings.extend(check_package(package, fields).unwrap_or_default());
     client.require_davit().await?;
     // A tenant may not be allowed to read namespaces, and then finds out from the create.
     if let Ok(None) = client.get(&GroupKind::new("", "Namespace").named("", namespace)).await {
@@ -166,7 +167,8 @@ async fn check(
     }
     let due = session.ask(|world| preview(world, owner, &object)).await?.map_err(Error::Refused)?;
     let fields = Instance::read(&object).map_err(|e| Error::Refused(e.0))?.fields;
-    if let Some(plan) = due.as_ref().filter(|plan| package.plans.contains_key(*plan)) {
+    // A rollback is the departing version's plan, not this package's.
+    if let Some(plan) = due.as_ref().filter(|plan| *plan != ROLLBACK) {
         check_plan(package, plan, owner.home(), &owner.key.name, &fields)?;
     }
     Ok(due)
@@ -257,7 +259,7 @@ pub async fn upgrade(
 /// Asks for a plan, by the annotation that Git could set too.
 pub async fn trigger(client: &Client, found: &Found, plan: &str) -> Result<Request, Error> {
     let package = found.package(client).await?;
-    package.plan(plan).map_err(Error::Refused)?;
+
     let request = Request { subject: plan.into(), text: format!("{plan}@{}", jiff::Timestamp::now()) };
     let changed = amend(client, &found.owner.key, async |live| {
         let ledger = Ledger::read(live, &found.owner).ok().flatten().unwrap_or_default();

@@ -25,6 +25,9 @@ pub enum Error {
 const MALFORMED: [&str; 3] =
     ["failed to create typed patch object", "failed to convert new object", "request is too large"];
 
+/// How an admission webhook and an admission policy say no, whatever code they choose.
+const DENIALS: [&str; 2] = ["denied the request", "denied request"];
+
 impl Error {
     pub fn code(&self) -> Option<u16> {
         if let Self::Api { code, .. } = self { Some(*code) } else { None }
@@ -35,14 +38,26 @@ impl Error {
         let kind = match self.code() {
             // A new namespace gets its default account a moment after it exists.
             Some(403) if message.contains("error looking up service account") => FaultKind::Transient,
-            Some(400..500) if message.contains("denied the request") => FaultKind::Denied,
+            Some(400..500) if DENIALS.iter().any(|phrase| message.contains(phrase)) => FaultKind::Denied,
             Some(401 | 403 | 405) => FaultKind::Denied,
             Some(400 | 413 | 415 | 422) => FaultKind::Invalid,
             Some(500) if MALFORMED.iter().any(|phrase| message.contains(phrase)) => FaultKind::Invalid,
             _ => FaultKind::Transient,
         };
-        Fault { kind, message }
+        Fault { kind, message: plain_words(message) }
     }
+}
+
+/// Server-side apply tells of a wrong type with a dump of the Go value, which may be a password.
+fn plain_words(message: String) -> String {
+    let Some((_, faults)) = message.strip_prefix(MALFORMED[0]).and_then(|rest| rest.split_once("): ")) else {
+        return message;
+    };
+    let faults = faults.lines().map(str::trim).filter(|line| *line != "errors:").map(|line| {
+        let fault = line.split_once(", got ").map_or(line, |(fault, _)| fault).trim_start_matches('.');
+        fault.replace("expected string", "expected text; put the value in quotes in the template")
+    });
+    faults.collect::<Vec<_>>().join("; ")
 }
 
 /// The innermost cause. The layers around it repeat each other.

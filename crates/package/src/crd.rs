@@ -1,7 +1,8 @@
 //! The one CRD that all versions of an operator share.
 //!
 //! Its schema is their union, so that it refuses only what every version would. Defaults stay out, as
-//! they differ by version and the API server would write them into users' specs.
+//! they differ by version and the API server would write them into users' specs. Immutability
+//! stays out too: a rule that compares with the last edit would refuse to put a bad edit right.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -124,15 +125,10 @@ fn field_schema(declared: &[(&Package, &Parameter)], everywhere: bool) -> Value 
         }
     };
 
-    if let Some(kind) = kind.filter(|kind| kind.is_scalar()) {
-        if all(&|p| !p.choices.is_empty()) {
-            schema.set(&["enum"], choices(kind, declared.iter().flat_map(|(_, p)| &p.choices)));
-        }
-        // CEL cannot see an untyped field. The engine checks those, and a field that comes or goes.
-        if kind != ParameterType::Scalar && all(&|p| p.immutable) {
-            let rule = json!({"rule": "self == oldSelf", "message": format!("{} is immutable", latest.name)});
-            schema.set(&["x-kubernetes-validations"], json!([rule]));
-        }
+    if let Some(kind) = kind.filter(|kind| kind.is_scalar() && all(&|p| !p.choices.is_empty())) {
+        // A parameter that may be empty must be able to go back to that.
+        let empty = declared.iter().any(|(_, p)| p.may_be_empty()).then(String::new);
+        schema.set(&["enum"], choices(kind, declared.iter().flat_map(|(_, p)| &p.choices).chain(&empty)));
     }
     schema.set(&["description"], description(declared, kind, everywhere));
     schema

@@ -45,17 +45,15 @@ pub struct Parameter {
 #[error("{0}")]
 pub struct ArgumentError(pub String);
 
-/// What a template sees of a scalar. Whole numbers are digits.
+/// What a template sees of a scalar. Numbers are plain decimals.
 pub fn text_of(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Number(number) => match number.as_f64() {
-            Some(float) if number.is_f64() && float.fract() == 0.0 && float.abs() < 1e21 => {
-                format!("{float:.0}")
-            }
-            Some(float) if number.is_f64() => davit_yaml::format_float(float),
-            _ => number.to_string(),
+        Value::Number(number) => match number.as_f64().filter(|_| number.is_f64()) {
+            Some(float) if float == 0.0 || (1e-9..1e21).contains(&float.abs()) => float.to_string(),
+            Some(float) => davit_yaml::format_float(float),
+            None => number.to_string(),
         },
         other => {
             let mut sorted = other.clone();
@@ -123,6 +121,17 @@ impl Parameter {
         arguments.get(&self.name).or(self.default.as_ref())
     }
 
+    pub(crate) fn may_be_empty(&self) -> bool {
+        !self.required && self.default.as_ref().is_none_or(|default| default == "")
+    }
+
+    /// Compared as values of its type, so that `1.0` is `1` and `True` is `true`.
+    fn allows(&self, text: &str) -> bool {
+        let plain = |text: &str| self.kind.parse(text).map_or_else(|| text.into(), |value| text_of(&value));
+        text.is_empty() && self.may_be_empty()
+            || self.choices.iter().any(|choice| plain(choice) == plain(text))
+    }
+
     fn refuse(&self, wanted: &str, value: &Value) -> ArgumentError {
         let given: String = value.to_string().chars().take(80).collect();
         ArgumentError(format!("{} must be {wanted}, not {given}", self.title()))
@@ -143,7 +152,7 @@ impl Parameter {
         };
         if !fits {
             Err(self.refuse(self.kind.noun(), value))
-        } else if !text.is_empty() && !self.choices.is_empty() && !self.choices.contains(&text) {
+        } else if !self.choices.is_empty() && !self.allows(&text) {
             Err(self.refuse(&format!("one of {}", self.choices.join(", ")), value))
         } else {
             Ok(())

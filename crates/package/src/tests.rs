@@ -68,24 +68,44 @@ fn faults_in_operator_yaml_name_their_place() {
 }
 
 #[test]
-fn faults_in_params_yaml_name_the_parameter() {
+fn faults_in_params_yaml_that_kudo_installs_are_warnings() {
     for (parameters, expected) in [
         ("{name: A}, {name: A}", "parameter A is declared twice"),
-        (
-            "{name: A, trigger: deplo}",
-            "parameter A triggers deplo, which is not a plan; did you mean deploy?",
-        ),
+        ("{name: A, trigger: deplo}", "so it cannot be changed; did you mean deploy?"),
         (
             "{name: A, type: integer, default: x}",
             "the default of parameter A (spec.a) must be a whole number",
         ),
         ("{name: A, enum: [a, b], default: c}", "must be one of a, b"),
         ("{name: A, type: array, default: x}", "must be a list"),
-        ("{default: 1}", "a parameter needs name"),
     ] {
-        let error = load(OPERATOR, parameters).unwrap_err().to_string();
-        assert!(error.starts_with("params.yaml:1: ") && error.contains(expected), "{error}");
+        let package = version("1.0.0", parameters);
+        let warning = package.warnings[0].headline();
+        assert!(warning.starts_with("params.yaml:1: ") && warning.contains(expected), "{warning}");
+        assert_eq!(package.parameters.len(), 1);
     }
+    assert_eq!(
+        load(OPERATOR, "{default: 1}").unwrap_err().headline(),
+        "params.yaml:1: a parameter needs name"
+    );
+}
+
+#[test]
+fn choices_are_compared_as_values_of_their_type() {
+    for (declared, text, allowed) in [
+        ("type: number, enum: ['0.5', '1.0']", "1.0", true),
+        ("type: boolean, enum: ['False']", "false", true),
+        ("enum: ['1.0']", "1", false),
+        ("enum: [a], default: a", "", false),
+        ("enum: [a], required: false", "", true),
+    ] {
+        let package = version("1.0.0", &format!("{{name: A, {declared}}}"));
+        assert_eq!(package.parameters[0].parse(text).is_ok(), allowed, "{declared}");
+    }
+    assert_eq!(
+        [2500000.5, 0.00001, 3.0].map(|number| text_of(&json!(number))),
+        ["2500000.5", "0.00001", "3"]
+    );
 }
 
 #[test]
@@ -204,7 +224,7 @@ fn the_schema_keeps_only_rules_that_all_versions_have() {
     let spec = crd["spec"]["versions"][0].at(&["schema", "openAPIV3Schema", "properties", "spec"]);
     let field = |name: &str| &spec["properties"][name];
     assert_eq!(spec["required"], json!(["id"]));
-    assert_eq!(field("id")["x-kubernetes-validations"][0]["rule"], "self == oldSelf");
+    assert_eq!(field("id")["type"], "string");
     assert_eq!(field("mode")["enum"], json!(["a", "c", "b"]));
     assert!(field("mode")["default"].is_null() && field("size")["type"].is_null());
     assert!(field("size").text(&["description"]).contains("default 1Gi in 2.0.0"));

@@ -9,6 +9,7 @@ mod fields;
 pub mod kinds;
 mod plan;
 mod prepare;
+mod tidy;
 mod translate;
 
 pub use context::{Context, Form};

@@ -3,10 +3,10 @@
 use base64::prelude::*;
 use davit_api::{Object, marks};
 use davit_package::{Dialect, Package};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::translate::{Translation, translate};
-use crate::{Context, kinds};
+use crate::{Context, kinds, tidy};
 
 /// An exported manifest has these, and in a request they would be preconditions or errors.
 const SERVER_METADATA: [&str; 7] = [
@@ -39,12 +39,7 @@ pub(crate) fn prepare(
         }
     }
 
-    let (group, _) = object.group_version();
-    if !group.contains('.') || group.ends_with(".k8s.io") && group != "apiextensions.k8s.io" {
-        settle_nulls(object, "");
-    } else if let Some(metadata) = object.get_mut("metadata") {
-        settle_nulls(metadata, "");
-    }
+    tidy::settle_empties(object);
     match translate(object) {
         Translation::Current => {}
         Translation::Translated => notes.push(format!(
@@ -58,6 +53,7 @@ pub(crate) fn prepare(
             return Ok(false);
         }
     }
+    notes.extend(tidy::merge_duplicates(object).into_iter().map(|note| format!("{title}: {note}")));
     if object.type_name() == ("", "Secret") {
         fold_string_data(object)
             .map_err(|key| format!("{title}: stringData.{key} must be text; put it in quotes"))?;
@@ -103,32 +99,6 @@ fn label_as_kudo(object: &mut Value, operator: &str, instance: &str) {
             .items_mut(&["spec", "volumeClaimTemplates"])
             .iter_mut()
             .for_each(|claim| label(claim, &labels));
-    }
-}
-
-/// Does what decoding into Go's structs does: a null field is absent, and a null in a map of text is "".
-fn settle_nulls(value: &mut Value, field: &str) {
-    match value {
-        Value::Object(map) => {
-            let of_text = ["labels", "annotations", "data", "stringData", "matchLabels", "nodeSelector"]
-                .contains(&field);
-            map.retain(|key, value| {
-                if of_text && value.is_null() {
-                    *value = json!("");
-                }
-                settle_nulls(value, key);
-                !value.is_null()
-            });
-        }
-        Value::Array(items) => {
-            for item in items {
-                if item.is_null() && ["args", "command"].contains(&field) {
-                    *item = json!("");
-                }
-                settle_nulls(item, "");
-            }
-        }
-        _ => {}
     }
 }
 

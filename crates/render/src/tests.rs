@@ -177,3 +177,30 @@ fn a_warnings_path_finds_its_field() {
     assert!(!remove_field(&mut object, "spec.list[2].a") && !remove_field(&mut object, "spec.nope"));
     assert_eq!(object, json!({"spec": {"list": [{"a": 1}, {"a": 1}]}}));
 }
+
+#[test]
+fn what_kudo_forgave_is_tidied() {
+    for (head, written, expected) in [
+        ("v1, kind: PersistentVolumeClaim", "spec: {volumeName: '', storageClassName: ''}", "spec: {storageClassName: ''}"),
+        ("v1, kind: ConfigMap", "data: {volumeName: '', b: null}", "data: {volumeName: '', b: ''}"),
+        ("v1, kind: Service", "spec: {selector: {a: null}, ports: [{nodePort: 0}]}", "spec: {selector: {a: ''}, ports: [{}]}"),
+        ("v1, kind: ServiceAccount", "secrets: [{name: null}, {name: a}, {name: a}]", "secrets: [{name: a}]"),
+        ("example.com/v1, kind: Thing", "spec: {a: null, caBundle: '', data: {b: null}}", "spec: {caBundle: '', data: {}}"),
+        (
+            "v1, kind: Pod",
+            "spec: {hostAliases: [{ip: i, hostnames: [a]}, {ip: i, hostnames: [b]}], containers: [{env: [{name: A, value: x},
+                {name: A, value: z}], ports: [{containerPort: 1, name: a}, {containerPort: 1}, {containerPort: 1, name: b}]}]}",
+            "spec: {hostAliases: [{ip: i, hostnames: [a, b]}], containers: [{env: [{name: A, value: z}],
+                ports: [{containerPort: 1, name: a}, {containerPort: 1, name: b}]}]}",
+        ),
+        (
+            "autoscaling/v1, kind: HorizontalPodAutoscaler",
+            "spec: {scaleTargetRef: {apiVersion: extensions/v1beta1}}",
+            "spec: {scaleTargetRef: {apiVersion: apps/v1}}",
+        ),
+    ] {
+        let mut object = prepared(&format!("{{apiVersion: {head}, metadata: {{name: x}}, {written}}}"));
+        object.unset(&["metadata"]);
+        assert_eq!(object, davit_yaml::from_str(&format!("{{apiVersion: {head}, {expected}}}")).unwrap());
+    }
+}

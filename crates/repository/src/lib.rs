@@ -13,6 +13,8 @@ pub enum Error {
     NotFound { source_name: String, builtin: String },
     #[error("{} is a file; give the folder that holds operator.yaml", .0.display())]
     NotAFolder(PathBuf),
+    #[error("{} has no operator.yaml{hint}", folder.display())]
+    NotAPackage { folder: PathBuf, hint: String },
     #[error("cannot read {}: {cause}", path.display())]
     Io { path: PathBuf, cause: std::io::Error },
     #[error("{}: {message}", path.display())]
@@ -29,8 +31,13 @@ pub fn open(source: &Path) -> Result<Package, Error> {
     if !is_package && let Some(package) = builtin::open(&name) {
         return package;
     }
-    if source.is_dir() {
+    if is_package {
         Ok(Package::load(folder::read(source)?)?)
+    } else if source.is_dir() {
+        let inner = source.join("operator");
+        let hint =
+            if inner.is_dir() { format!("; did you mean {}?", inner.display()) } else { String::new() };
+        Err(Error::NotAPackage { folder: source.into(), hint })
     } else if source.exists() {
         Err(Error::NotAFolder(source.into()))
     } else {

@@ -35,9 +35,11 @@ pub(super) fn load(reader: &mut Reader, plans: &[&str]) -> Result<Vec<Parameter>
         let section = reader.section(node, "a parameter", KEYS)?;
         let parameter = parameter(reader, &section, plans)?;
         if !seen.insert(parameter.name.clone()) {
-            return Err(
-                reader.problem(section.line, format!("parameter {} is declared twice", parameter.name))
+            reader.warn(
+                section.line,
+                format!("parameter {} is declared twice; the last counts", parameter.name),
             );
+            parameters.retain(|(_, earlier): &(Section, Parameter)| earlier.name != parameter.name);
         }
         parameters.push((section, parameter));
     }
@@ -46,12 +48,10 @@ pub(super) fn load(reader: &mut Reader, plans: &[&str]) -> Result<Vec<Parameter>
     (parameters.into_iter().zip(fields))
         .map(|((section, parameter), field)| {
             let parameter = Parameter { field, ..parameter };
-            match parameter.default.as_ref().map(|default| parameter.check(default)) {
-                Some(Err(e)) => {
-                    Err(reader.problem(section.line_of("default"), format!("the default of {e}")))
-                }
-                _ => Ok(parameter),
+            if let Some(Err(e)) = parameter.default.as_ref().map(|default| parameter.check(default)) {
+                reader.warn(section.line_of("default"), format!("the default of {e}"));
             }
+            Ok(parameter)
         })
         .collect()
 }
@@ -63,14 +63,13 @@ fn parameter(reader: &mut Reader, section: &Section, plans: &[&str]) -> Result<P
 
     let trigger = Some(reader.text(section, "trigger")?).filter(|plan| !plan.is_empty());
     if let Some(plan) = trigger.as_deref() {
-        let fault = match plan {
-            CLEANUP => Some("which runs only on deletion".into()),
-            _ if plans.contains(&plan) => None,
-            _ => Some(format!("which is not a plan{}", nearest(plan, plans.iter().copied()))),
-        };
-        if let Some(fault) = fault {
-            let message = format!("parameter {name} triggers {plan}, {fault}");
-            return Err(reader.problem(section.line_of("trigger"), message));
+        let (line, subject) = (section.line_of("trigger"), format!("parameter {name} triggers {plan}"));
+        if plan == CLEANUP {
+            return Err(reader.problem(line, format!("{subject}, which runs only on deletion")));
+        }
+        if !plans.contains(&plan) {
+            let hint = nearest(plan, plans.iter().copied());
+            reader.warn(line, format!("{subject}, which is not a plan, so it cannot be changed{hint}"));
         }
     }
 

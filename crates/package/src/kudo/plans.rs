@@ -73,7 +73,7 @@ pub(super) fn tasks(
         let name = reader.required(&section, "name")?;
         let task = task(reader, &section, &name, &mut library, parameters)?;
         if tasks.insert(name.clone(), task).is_some() {
-            return Err(reader.problem(section.line, format!("task {name} is declared twice")));
+            reader.warn(section.line, format!("task {name} is declared twice; the last counts"));
         }
     }
     Ok((tasks, library.parsed))
@@ -161,12 +161,12 @@ fn phase(reader: &mut Reader, node: &Node, tasks: &Tasks) -> Result<Phase, Probl
     let section = reader.section(node, "a phase", &["name", "strategy", "steps"])?;
     let steps = reader.list(&section, "steps")?.iter().map(|node| step(reader, node, tasks));
     let steps = steps.collect::<Result<_, _>>()?;
-    Ok(Phase { name: reader.required(&section, "name")?, strategy: strategy(reader, &section)?, steps })
+    Ok(Phase { name: reader.text(&section, "name")?, strategy: strategy(reader, &section)?, steps })
 }
 
 fn step(reader: &mut Reader, node: &Node, declared: &Tasks) -> Result<Step, Problem> {
     let section = reader.section(node, "a step", &["name", "tasks"])?;
-    let name = reader.required(&section, "name")?;
+    let name = reader.text(&section, "name")?;
     let mut tasks = Vec::new();
     for node in reader.list(&section, "tasks")? {
         let task = reader.scalar(node, "a task's name")?;

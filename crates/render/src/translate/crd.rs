@@ -14,7 +14,9 @@ pub(super) fn reshape(crd: &mut Value) {
         crd.set_default(&approval, "unapproved, translated from apiextensions.k8s.io/v1beta1");
     }
     let Some(spec) = crd.get_mut("spec") else { return };
-    spec.set_default(&["scope"], "Namespaced");
+    if spec.text(&["scope"]).is_empty() {
+        spec.set(&["scope"], "Namespaced");
+    }
     let preserve = spec.unset(&["preserveUnknownFields"]) != Some(json!(false));
 
     if let Some(name) = spec.unset(&["version"]).filter(|_| spec.items(&["versions"]).is_empty()) {
@@ -38,6 +40,9 @@ pub(super) fn reshape(crd: &mut Value) {
         let mut schema =
             version.unset(&["schema", "openAPIV3Schema"]).unwrap_or_else(|| json!({PRESERVE: true}));
         schema.set(&["type"], "object");
+        for field in ["apiVersion", "kind"] {
+            schema.at_mut(&["properties", field]).into_iter().for_each(|rule| rule.set(&["type"], "string"));
+        }
         make_structural(&mut schema, preserve);
         // v1 lets a schema say nothing of metadata but what a name may be.
         if let Some(metadata) = schema.at_mut(&["properties", "metadata"]) {
@@ -79,15 +84,30 @@ fn make_structural(schema: &mut Value, preserve: bool) {
         return;
     }
     // Alternatives may only narrow values. One that declares structure cannot be said in v1.
-    for junctor in ["allOf", "anyOf", "oneOf"] {
-        if schema
-            .items(&[junctor])
-            .iter()
-            .any(|choice| !choice["type"].is_null() || !choice["properties"].is_null())
-        {
+    for junctor in ["allOf", "anyOf", "oneOf", "not"] {
+        if declares_structure(&schema[junctor]) {
             schema.unset(&[junctor]);
-            schema.set(&[PRESERVE], true);
+            if schema["type"].is_null()
+                || schema["type"] == "object" && !schema["additionalProperties"].is_object()
+            {
+                schema.set(&[PRESERVE], true);
+            }
         }
+    }
+    // In v1 this keeps a map's keys, but empties the maps below them.
+    if schema["additionalProperties"] == true {
+        schema.unset(&["additionalProperties"]);
+        schema.set(&[PRESERVE], true);
+    }
+    // v1 wants each key of such a list to be required or to have a default.
+    let items = &schema["items"];
+    let is_certain = |key: &Value| {
+        items.items(&["required"]).contains(key)
+            || !items["properties"][key.as_str().unwrap_or_default()]["default"].is_null()
+    };
+    if !schema.items(&["x-kubernetes-list-map-keys"]).iter().all(is_certain) {
+        schema.unset(&["x-kubernetes-list-map-keys"]);
+        schema.unset(&["x-kubernetes-list-type"]);
     }
 
     let has = |schema: &Value, key: &str| schema[key].is_object();
@@ -111,5 +131,25 @@ fn make_structural(schema: &mut Value, preserve: bool) {
         if let Some(child) = schema.get_mut(key) {
             make_structural(child, preserve);
         }
+    }
+}
+
+fn declares_structure(schema: &Value) -> bool {
+    const STRUCTURE: [&str; 8] = [
+        "type",
+        "properties",
+        "items",
+        "description",
+        "title",
+        "default",
+        "nullable",
+        "additionalProperties",
+    ];
+    match schema {
+        Value::Array(choices) => choices.iter().any(declares_structure),
+        Value::Object(rules) => {
+            rules.iter().any(|(key, rule)| STRUCTURE.contains(&key.as_str()) || declares_structure(rule))
+        }
+        _ => false,
     }
 }

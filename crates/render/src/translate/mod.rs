@@ -14,6 +14,12 @@ pub(crate) enum Translation {
 }
 
 pub(crate) fn translate(object: &mut Value) -> Translation {
+    if object.type_name() == ("autoscaling", "HorizontalPodAutoscaler")
+        && let Some(target) = object.at_mut(&["spec", "scaleTargetRef"])
+        && matches!(target.group_version(), ("extensions" | "apps", "v1beta1" | "v1beta2"))
+    {
+        target.set(&["apiVersion"], "apps/v1");
+    }
     let (group, version) = object.group_version();
     let same_shape: fn(&mut Value) = |_| {};
     let (group, version, reshape): (_, _, fn(&mut Value)) = match (group, version, object.text(&["kind"])) {
