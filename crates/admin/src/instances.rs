@@ -104,11 +104,7 @@ pub async fn create(
     name: &str,
     fields: &Fields,
 ) -> Result<(Installed, Found, Vec<String>), Error> {
-    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_label = |part: &str| {
-        part.starts_with(plain) && part.ends_with(plain) && part.chars().all(|c| plain(c) || c == '-')
-    };
-    if name.len() > 63 || !name.split('.').all(is_label) {
+    if !davit_api::names::is_instance_name(name) {
         return refuse(format!(
             "the instance name {name:?} must be at most 63 lower-case letters, digits and inner dashes"
         ));

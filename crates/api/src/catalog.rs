@@ -75,14 +75,10 @@ impl VersionSpec {
 /// The one name that an operator's version may have: `zookeeper-0.3.3`. A version that is not fit for a
 /// name is spelt with dashes and told apart by a digest.
 pub fn version_key(operator: &str, version: &str) -> ObjectKey {
-    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let fit = version.split('.').all(|part| {
-        part.starts_with(plain) && part.ends_with(plain) && part.chars().all(|c| plain(c) || c == '-')
-    });
-    let name = if fit {
+    let name = if crate::names::is_dotted(version) {
         format!("{operator}-{version}")
     } else {
-        let spelt = version.to_ascii_lowercase().replace(|c| !plain(c), "-");
+        let spelt = version.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         format!("{operator}-{spelt}-{}", &short_digest(&json!(version))[..8])
     };
     GroupKind::operator_version().named("", &name)

@@ -10,6 +10,7 @@ mod encoding;
 mod instance;
 pub mod ledger;
 pub mod marks;
+pub mod names;
 mod object;
 pub mod run;
 

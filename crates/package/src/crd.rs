@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use davit_api::names::MAX_LABEL;
 use davit_api::{Object, RESERVED_KEY};
 use serde_json::{Map, Value, json};
 
@@ -28,7 +29,7 @@ pub fn definition(versions: &[&Package]) -> Option<Value> {
         "description": about,
         "properties": {
             // The name is a label's value on everything that the instance makes.
-            "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": 63}}},
+            "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": MAX_LABEL}}},
             "status": status_schema(),
         },
     });

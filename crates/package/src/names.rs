@@ -3,14 +3,7 @@
 use std::collections::HashMap;
 
 use davit_api::RESERVED_KEY;
-
-/// Lower-case letters, digits and inner dashes, at most 63.
-pub(crate) fn is_dns_label(name: &str) -> bool {
-    (1..=63).contains(&name.len())
-        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
-        && !name.starts_with('-')
-        && !name.ends_with('-')
-}
+use davit_api::names::is_dns_label;
 
 /// A DNS label that starts with a letter, as the names of an API must.
 pub(crate) fn is_api_name(name: &str) -> bool {

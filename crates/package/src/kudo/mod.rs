@@ -4,8 +4,9 @@ mod parameters;
 mod plans;
 
 use davit_api::catalog::Files;
+use davit_api::names::is_dns_label;
 
-use crate::names::{is_api_name, is_dns_label, kind_of, plural_of};
+use crate::names::{is_api_name, kind_of, plural_of};
 use crate::reader::{Reader, Section};
 use crate::{Api, Dialect, Maintainer, Package, Problem, Version};
 
