@@ -154,7 +154,12 @@ spec:
                   properties:
                     reason:
                       type: string
-                      description: Created, VersionChanged, ArgumentsChanged, Requested or Deleted.
+                      description: >-
+                        Created, VersionChanged, ArgumentsChanged, Requested, Deleted, Operation, Retried,
+                        PlanFailed or RolledBack.
+                    kind: {type: string, description: The operation's kind.}
+                    name: {type: string, description: The operation's name.}
+                    run: {type: string, description: The run whose failure led to this one.}
                     from: {type: string, description: The version that stood before.}
                     arguments: {type: array, items: {type: string}, description: The parameters that changed.}
                     request: {type: string, description: The annotation that asked for it.}
@@ -169,10 +174,30 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     previous:
                       type: object
-                      description: The inputs of the last run that succeeded.
+                      description: The inputs that stood when it began.
                       properties:
                         version: {type: string}
                         arguments: *arguments
+                        defaults: *arguments
+                        secrets: &secrets
+                          type: object
+                          description: For each secret argument, the key that holds its value in the instance's Secret.
+                          additionalProperties: {type: string}
+                    secrets: *secrets
+                    external: {type: array, items: {type: string}, description: The arguments that came from a ConfigMap.}
+                    operation:
+                      type: object
+                      description: The operation that asked for it.
+                      properties:
+                        operation: {type: string}
+                        kind: {type: string}
+                        name: {type: string}
+                        uid: {type: string}
+                        arguments: *arguments
+                    failure:
+                      type: object
+                      description: For an onFailure plan, what failed.
+                      properties: {plan: {type: string}, step: {type: string}, message: {type: string}}
                     startTime: {type: string, description: What `now` gives in templates.}
                     secret: {type: string, description: The Secret that holds the random seed.}
             status:
@@ -186,6 +211,12 @@ spec:
                   startedAt: {type: string, format: date-time}
                   finishedAt: {type: string, format: date-time}
                 warnings: {type: array, items: {type: string}}
+                members:
+                  type: object
+                  description: The pods that each repeated step goes over.
+                  additionalProperties: {type: array, items: {type: string}}
+                outputs: {type: object, description: What an operation gave., x-kubernetes-preserve-unknown-fields: true}
+                yielded: {type: boolean, description: It has let later runs pass while it awaited approval.}
                 phases:
                   type: array
                   items:
@@ -202,3 +233,20 @@ spec:
                             name: {type: string}
                             blocked: {type: boolean, description: It waits for something that will not come by itself.}
                             applied: {type: array, items: {type: string}, description: The objects written so far.}
+                            skipped: {type: boolean, description: "Its condition was false, or an earlier run did its work."}
+                            approval: {type: string, description: The value for davit.dev/approve that it awaits.}
+                            approved: {type: boolean}
+                            retries: {type: integer, description: How many attempts came before this one.}
+                            retryAt: {type: string, format: date-time, description: When the next attempt starts.}
+                            deadline: {type: string, format: date-time, description: When this attempt times out.}
+                            results:
+                              type: array
+                              description: What its commands gave.
+                              items:
+                                type: object
+                                properties:
+                                  task: {type: string}
+                                  pod: {type: string}
+                                  exitCode: {type: integer}
+                                  stdout: {type: string}
+                                  stderr: {type: string}

@@ -68,6 +68,24 @@ pub struct Settings {
     pub version: Option<String>,
     pub paused: bool,
     pub deletion_policy: DeletionPolicy,
+    pub arguments_from: Vec<ArgumentSource>,
+}
+
+/// An argument that is kept in a Secret or a ConfigMap beside the instance.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ArgumentSource {
+    /// The parameter's name or field.
+    pub name: String,
+    pub secret_key_ref: Option<KeyReference>,
+    pub config_map_key_ref: Option<KeyReference>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct KeyReference {
+    pub name: String,
+    pub key: String,
 }
 
 /// The neutral form of an instance's spec.
@@ -122,5 +140,12 @@ pub struct InstanceStatus {
     pub plan: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan_execution: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, Value>,
+    /// For the scale subresource, like `selector`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<String>,
     pub conditions: Vec<Value>,
 }

@@ -12,10 +12,14 @@ pub mod ledger;
 pub mod marks;
 pub mod names;
 mod object;
+pub mod operation;
 pub mod run;
 
 pub use encoding::{DecodeError, digest, short_digest};
-pub use instance::{Arguments, DeletionPolicy, Instance, InstanceStatus, Owner, Request, Settings};
+pub use instance::{
+    ArgumentSource, Arguments, DeletionPolicy, Instance, InstanceStatus, KeyReference, Owner, Request,
+    Settings,
+};
 pub use ledger::Ledger;
 pub use object::{GroupKind, Object, ObjectKey};
 pub use run::Run;

@@ -9,6 +9,9 @@ pub const INSTANCE: &str = "davit.dev/instance";
 /// Label on a PlanExecution: its state, where a restore that drops `status` keeps it.
 pub const STATE: &str = "davit.dev/state";
 
+/// Label on the CRD of an operation, and on its runs: the operation's name in the package.
+pub const OPERATION: &str = "davit.dev/operation";
+
 /// Annotation on a namespaced object or a generated CRD: its one owner.
 pub const OWNER: &str = "davit.dev/owner";
 /// Annotation on a cluster-scoped object: the owners that want it, separated by commas.
@@ -21,6 +24,16 @@ pub const WANTED: &str = "davit.dev/wanted";
 pub const RUN: &str = "davit.dev/run";
 /// Annotation on a Job: its `ttlSecondsAfterFinished`, withheld until its outcome is recorded.
 pub const TTL: &str = "davit.dev/ttl-seconds-after-finished";
+/// Annotation on a Job or Pod: the attempt of its step that made it, if not the first.
+pub const ATTEMPT: &str = "davit.dev/attempt";
+/// Annotation on a Job: it is to be suspended once it has finished, so that a restore does not run it again.
+pub const ONCE: &str = "davit.dev/once";
+/// Annotation in a template: the fields that others may take over, separated by commas.
+pub const YIELD: &str = "davit.dev/yield-fields";
+/// Annotation in a template: `recreate` lets the object be deleted and made anew over an immutable field.
+pub const ON_IMMUTABLE: &str = "davit.dev/on-immutable";
+/// Annotation in a template: `"true"` keeps the object as data is kept, though it is made anew if missing.
+pub const KEEP: &str = "davit.dev/keep";
 /// Annotation on a pod template: changes when the configuration that the pods consume does.
 pub const CONFIG: &str = "davit.dev/config-digest";
 /// Annotation on a ConfigMap or Secret: changes to it restart nothing.
@@ -34,6 +47,18 @@ pub const VERSION: &str = "davit.dev/version";
 pub const TRIGGER: &str = "davit.dev/trigger";
 /// Annotation on an instance: `KIND/NAME@TOKEN` lets lost data be made anew, once per token.
 pub const RECREATE: &str = "davit.dev/recreate";
+/// Annotation on an instance: `RUN@TOKEN` cancels that run. On an operation: `"true"` cancels it.
+pub const CANCEL: &str = "davit.dev/cancel";
+/// Annotation on an instance: `RUN@TOKEN` goes on from where that run failed or was cancelled.
+pub const RETRY: &str = "davit.dev/retry";
+/// Annotation on an instance or an operation: the tokens of what is approved, separated by commas.
+pub const APPROVE: &str = "davit.dev/approve";
+/// Annotation on an instance: `PARAMETER@TOKEN` gives a generated parameter a new value, once per token.
+pub const ROTATE: &str = "davit.dev/rotate";
+/// Annotation on an operation: its [`Record`](crate::operation::Record).
+pub const RECORD: &str = "davit.dev/record";
+/// Annotation on a run that has not ended: a copy of its status, for a restore that drops that.
+pub const PROGRESS: &str = "davit.dev/progress";
 /// Annotation on an instance: `"true"` deletes it without its `cleanup` plan.
 pub const SKIP_CLEANUP: &str = "davit.dev/skip-cleanup";
 /// Annotation on an Operator: the first version installed.

@@ -1,5 +1,6 @@
 //! A PlanExecution: one run of one plan, with frozen inputs.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -7,8 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::condition::some_of;
+use crate::encoding::{compress, decompress};
 use crate::ledger::is_default;
 use crate::{API_VERSION, Arguments, Ledger, Object, Owner, marks};
+
+const MAX_PROGRESS: usize = 16 << 20;
+/// The ledger needs the rest of the room that annotations have.
+const MAX_STORED_PROGRESS: usize = 96 << 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
@@ -48,24 +54,82 @@ pub struct Inputs {
     /// The Secret that holds the random seed, if the package needs one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
+    /// For each secret argument: the key of that Secret which holds its value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, String>,
+    /// The names of the arguments that came from a ConfigMap, and so not from the spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub external: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<OperationInputs>,
+    /// For an `onFailure` plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<FailureInputs>,
 }
 
-/// The inputs of the last run that succeeded.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OperationInputs {
+    /// As the package names it.
+    pub operation: String,
+    pub kind: String,
+    /// The object that asked for it.
+    pub name: String,
+    pub uid: String,
+    pub arguments: Arguments,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FailureInputs {
+    pub plan: String,
+    pub step: String,
+    pub message: String,
+}
+
+/// The inputs that stood when the run began.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Previous {
     pub version: String,
     #[serde(default)]
     pub arguments: Arguments,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, String>,
+    /// That version's defaults where they are not the run's own, since it may be uninstalled.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub defaults: Arguments,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "reason")]
 pub enum Cause {
     Created,
-    VersionChanged { from: String },
-    ArgumentsChanged { arguments: Vec<String> },
-    Requested { request: String },
+    VersionChanged {
+        from: String,
+    },
+    ArgumentsChanged {
+        arguments: Vec<String>,
+    },
+    Requested {
+        request: String,
+    },
     Deleted,
+    Operation {
+        kind: String,
+        name: String,
+    },
+    /// It goes on from where that run stopped.
+    Retried {
+        run: String,
+    },
+    /// It is the `onFailure` plan of that run.
+    PlanFailed {
+        run: String,
+    },
+    /// It takes the instance back to the last inputs that worked, as that run failed.
+    RolledBack {
+        run: String,
+    },
 }
 
 impl fmt::Display for Cause {
@@ -76,6 +140,10 @@ impl fmt::Display for Cause {
             Self::ArgumentsChanged { arguments } => write!(f, "{} changed", some_of(arguments, 5)),
             Self::Requested { .. } => f.write_str("requested"),
             Self::Deleted => f.write_str("instance deleted"),
+            Self::Operation { kind, name } => write!(f, "{kind}/{name}"),
+            Self::Retried { run } => write!(f, "retry of {run}"),
+            Self::PlanFailed { run } => write!(f, "{run} failed"),
+            Self::RolledBack { run } => write!(f, "going back, as {run} failed"),
         }
     }
 }
@@ -136,6 +204,15 @@ pub struct RunStatus {
     pub phases: Vec<PhaseStatus>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// For each step that repeats over a StatefulSet, as `phase/step`: the pods that it had when reached.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub members: BTreeMap<String, Vec<String>>,
+    /// What an operation's run gave.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub outputs: BTreeMap<String, Value>,
+    /// Whether it has let later runs pass while it awaited approval.
+    #[serde(skip_serializing_if = "is_default")]
+    pub yielded: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -159,13 +236,59 @@ pub struct StepStatus {
     /// While it runs: the objects that it has written.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub applied: Vec<String>,
+    /// Its condition was false, or an earlier run did its work. It counts as succeeded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skipped: bool,
+    /// While it awaits approval: the value for the annotation `davit.dev/approve`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub approval: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approved: bool,
+    /// How many attempts have failed and been followed by another.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retries: u32,
+    /// When the next attempt starts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<Timestamp>,
+    /// When this attempt times out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<ExecResult>,
+}
+
+/// What one command of an Exec task gave. Of long output, the end is kept.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ExecResult {
+    pub task: String,
+    pub pod: String,
+    pub exit_code: i64,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub stdout: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub stderr: String,
+}
+
+impl RunStatus {
+    pub fn steps(&self) -> impl Iterator<Item = &StepStatus> {
+        self.phases.iter().flat_map(|phase| &phase.steps)
+    }
+
+    /// The tokens of the approvals that it awaits.
+    pub fn approvals(&self) -> impl Iterator<Item = &str> {
+        self.steps().map(|step| step.approval.as_str()).filter(|token| !token.is_empty())
+    }
 }
 
 impl Run {
     /// `None` for a PlanExecution that Davit did not write.
     pub fn read(object: &Value) -> Option<Self> {
         let spec = RunSpec::deserialize(&object["spec"]).ok()?;
-        let mut status = RunStatus::deserialize(&object["status"]).unwrap_or_default();
+        let copy = || {
+            serde_json::from_str(&decompress(object.annotation(marks::PROGRESS)?, MAX_PROGRESS).ok()?).ok()
+        };
+        let mut status = RunStatus::deserialize(&object["status"]).ok().or_else(copy).unwrap_or_default();
         if let Ok(state) = State::deserialize(object.at(&["metadata", "labels", marks::STATE])) {
             status.progress.state = state;
         }
@@ -211,7 +334,16 @@ impl Run {
         });
         object.set(&["metadata", "labels", marks::STATE], self.state().to_string());
         object.annotate(marks::LEDGER, ledger.encode());
-        object.set(&["status"], json!(self.status));
+        if let Some(operation) = &self.spec.inputs.operation {
+            object.set(&["metadata", "labels", marks::OPERATION], operation.operation.as_str());
+        }
+        let status = json!(self.status);
+        let copy = (!self.state().has_ended()).then(|| compress(&status.to_string()));
+        match copy.filter(|copy| copy.len() <= MAX_STORED_PROGRESS) {
+            Some(copy) => object.annotate(marks::PROGRESS, copy),
+            None => drop(object.unset(&["metadata", "annotations", marks::PROGRESS])),
+        }
+        object.set(&["status"], status);
         object
     }
 }

@@ -23,6 +23,10 @@ pub struct Rest {
     pub running: bool,
     /// For an Operator: the kind whose objects are its instances.
     pub serves: Option<GroupKind>,
+    /// For an Operator: the kinds of its operations.
+    pub operations: Vec<GroupKind>,
+    /// Ask again at this time, at the latest.
+    pub until: Option<jiff::Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -244,7 +244,7 @@ impl<'w> Books<'w> {
             plan_execution: self.runs.last().map(|run| run.name.clone()),
             ..InstanceStatus::default()
         };
-        let rest = Rest { retry: self.retry, running: self.run.is_some(), serves: None };
+        let rest = Rest { retry: self.retry, running: self.run.is_some(), ..Rest::default() };
         Ok(Action::status(self.world, self.object, verdict, json!(status))
             .map_or(Decision::Rest(rest), Decision::one))
     }

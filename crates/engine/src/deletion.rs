@@ -156,7 +156,8 @@ fn remove_claims(books: &mut Books, set: &Entry) -> Result<Vec<Health>, Need> {
     for template in &set.claims {
         let prefix = format!("{template}-{}-", set.key.name);
         let kind = GroupKind::new("", "PersistentVolumeClaim");
-        let query = Query { kind, namespace: set.key.namespace.clone(), prefix, marked: false, fresh: true };
+        let query =
+            Query { kind, namespace: set.key.namespace.clone(), prefix, fresh: true, ..Query::default() };
         for claim in world.list(&query)? {
             let is_its = claim
                 .name()

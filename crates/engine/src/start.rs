@@ -68,10 +68,17 @@ pub(crate) fn start(
     let inputs = Inputs {
         version: version.clone(),
         arguments,
-        previous: previous
-            .map(|inputs| Previous { version: inputs.version.clone(), arguments: inputs.arguments.clone() }),
+        previous: previous.map(|inputs| Previous {
+            version: inputs.version.clone(),
+            arguments: inputs.arguments.clone(),
+            ..Previous::default()
+        }),
         start_time: world.now,
         secret,
+        secrets: Default::default(),
+        external: Vec::new(),
+        operation: None,
+        failure: None,
     };
     books
         .events

@@ -1,6 +1,6 @@
 //! What the engine knows during one pass, and how it asks for more.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
@@ -64,6 +64,10 @@ pub struct Query {
     pub prefix: String,
     /// Only objects that have Davit's label.
     pub marked: bool,
+    /// Only objects that have these labels.
+    pub labels: BTreeMap<String, String>,
+    /// Only objects whose `spec.instance` is this, unless it is empty.
+    pub instance: String,
     /// A cache will not do, because something final follows from an absence.
     pub fresh: bool,
 }
@@ -84,7 +88,10 @@ impl Query {
     }
 
     pub fn matches(&self, object: &Value) -> bool {
-        self.covers(&object.key()) && (!self.marked || object.label(marks::MANAGED).is_some())
+        (self.instance.is_empty() || davit_api::operation::instance_of(object) == self.instance)
+            && self.labels.iter().all(|(key, value)| object.label(key) == Some(value))
+            && (!self.marked || object.label(marks::MANAGED).is_some())
+            && self.covers(&object.key())
     }
 }
 

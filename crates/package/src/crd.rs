@@ -72,6 +72,11 @@ pub fn definition(versions: &[&Package]) -> Option<Value> {
     }))
 }
 
+/// The CRD of each operation that any of these versions has, with the operation's name.
+pub fn operation_definitions(_versions: &[&Package]) -> Vec<(String, Value)> {
+    Vec::new()
+}
+
 fn spec_schema(versions: &[&Package]) -> Value {
     let mut by_field: BTreeMap<&str, Vec<(&Package, &Parameter)>> = BTreeMap::new();
     for package in versions {

@@ -3,19 +3,25 @@
 //! [`Package::load`] turns files into a model whose references all resolve: every step's task, every
 //! task's template and every trigger's plan exists. Only the loader knows a dialect's file format.
 
+mod control;
 mod crd;
 mod kudo;
 mod manifest;
 mod model;
 mod names;
+mod observation;
+mod operation;
 mod parameter;
 mod problem;
 mod reader;
 mod version;
 
-pub use crd::definition;
+pub use control::*;
+pub use crd::{definition, operation_definitions};
 pub use model::*;
-pub use parameter::{ArgumentError, Parameter, ParameterType, parse_bool, text_of};
+pub use observation::*;
+pub use operation::*;
+pub use parameter::{ArgumentError, Generator, Parameter, ParameterType, parse_bool, text_of};
 pub use problem::{Problem, nearest};
 pub use version::Version;
 

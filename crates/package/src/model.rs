@@ -6,7 +6,7 @@ use davit_api::GroupKind;
 use davit_api::catalog::Files;
 use davit_template::Template;
 
-use crate::{Parameter, Problem, Version};
+use crate::{Control, Exec, HealthRule, Operation, Output, Parameter, Problem, Shape, Text, Version, Wait};
 
 pub const DEPLOY: &str = "deploy";
 pub const UPDATE: &str = "update";
@@ -17,6 +17,7 @@ pub const CLEANUP: &str = "cleanup";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Kudo,
+    Davit,
 }
 
 #[derive(Debug)]
@@ -31,9 +32,15 @@ pub struct Package {
     /// The oldest Kubernetes that it runs on.
     pub kubernetes_version: Option<Version>,
     pub api: Api,
+    pub shape: Shape,
+    /// Whether an instance may go from this version to an earlier one.
+    pub allow_rollback: bool,
     pub parameters: Vec<Parameter>,
     pub tasks: BTreeMap<String, Task>,
     pub plans: BTreeMap<String, Plan>,
+    pub operations: BTreeMap<String, Operation>,
+    pub outputs: Vec<Output>,
+    pub health: Vec<HealthRule>,
     /// The templates that tasks use, by path.
     pub templates: BTreeMap<String, Template>,
     pub files: Files,
@@ -72,12 +79,34 @@ impl Api {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Task {
-    Apply { templates: Vec<String> },
-    Delete { templates: Vec<String> },
-    Toggle { parameter: String, templates: Vec<String> },
-    Dummy { done: bool, error: bool, fatal: bool },
-    Pipe { pod: String, keys: Vec<String> },
-    KudoOperator { package: String },
+    Apply {
+        templates: Vec<String>,
+    },
+    Delete {
+        templates: Vec<String>,
+    },
+    Toggle {
+        parameter: String,
+        templates: Vec<String>,
+    },
+    Dummy {
+        done: bool,
+        error: bool,
+        fatal: bool,
+    },
+    Pipe {
+        pod: String,
+        keys: Vec<String>,
+    },
+    KudoOperator {
+        package: String,
+    },
+    Wait(Box<Wait>),
+    Exec(Box<Exec>),
+    /// Deletes a pod of one of the instance's StatefulSets, and waits until its successor is ready.
+    Restart {
+        pod: Text,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +119,10 @@ pub enum Strategy {
 pub struct Plan<T = String> {
     pub strategy: Strategy,
     pub phases: Vec<Phase<T>>,
+    /// The plan that runs when this one has failed.
+    pub on_failure: Option<String>,
+    /// Whether its failure takes the instance back to the last inputs that worked.
+    pub auto_rollback: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +137,7 @@ pub struct Phase<T = String> {
 pub struct Step<T = String> {
     pub name: String,
     pub tasks: Vec<T>,
+    pub control: Control,
 }
 
 impl<T> Plan<T> {

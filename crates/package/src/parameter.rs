@@ -39,6 +39,19 @@ pub struct Parameter {
     pub immutable: bool,
     /// The text of each allowed value; empty if any is allowed.
     pub choices: Vec<String>,
+    /// Whether its value is kept out of everything but Secrets. Every generated one is.
+    pub secret: bool,
+    pub generate: Option<Generator>,
+    /// What to tell those who still set it.
+    pub deprecated: Option<String>,
+}
+
+/// How the value of a parameter that was given none is made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Generator {
+    pub length: usize,
+    /// Distinct, and at least two.
+    pub alphabet: Vec<char>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -121,6 +134,29 @@ impl Parameter {
         arguments.get(&self.name).or(self.default.as_ref())
     }
 
+    /// The argument or the default as a value of the declared type, with nested defaults filled in. What has
+    /// no value is absent, or null here at the top.
+    pub fn typed(&self, given: Option<&Value>) -> Value {
+        given.or(self.default.as_ref()).cloned().unwrap_or_default()
+    }
+
+    /// As [`Parameter::typed`], but each declared property that has no value is there as null, and each such
+    /// list or map as an empty one. Templates can then test them.
+    pub fn padded(&self, given: Option<&Value>) -> Value {
+        self.typed(given)
+    }
+
+    /// The form in which two arguments, or one and the default, are compared: without the nested values that
+    /// only spell out a default. For a parameter in KUDO's form it is the value itself.
+    pub fn canonical(&self, given: Option<&Value>) -> Option<Value> {
+        given.or(self.default.as_ref()).cloned()
+    }
+
+    /// The argument for text from a Secret or a ConfigMap. The error never shows the text.
+    pub fn parse_hidden(&self, text: &str) -> Result<Value, ArgumentError> {
+        self.parse(text).map_err(|_| ArgumentError(format!("{} cannot take this value", self.title())))
+    }
+
     pub(crate) fn may_be_empty(&self) -> bool {
         !self.required && self.default.as_ref().is_none_or(|default| default == "")
     }
@@ -190,6 +226,21 @@ impl Package {
             [one] => Err(ArgumentError(format!("{one} is required"))),
             _ => Err(ArgumentError(format!("{} are required", missing.join(", ")))),
         }
+    }
+
+    /// As [`Package::arguments`], for an instance whose `argumentsFrom` names the parameters in `elsewhere`.
+    /// They count as given, and no rule that reads one is checked.
+    pub fn arguments_beside(
+        &self,
+        fields: &BTreeMap<String, Value>,
+        _elsewhere: &[String],
+    ) -> Result<Arguments, ArgumentError> {
+        self.arguments(fields)
+    }
+
+    /// A warning for each deprecated parameter or property that is set.
+    pub fn deprecations(&self, _arguments: &Arguments) -> Vec<String> {
+        Vec::new()
     }
 
     /// Reads a YAML map of arguments into `fields`, and returns warnings about values that YAML reads

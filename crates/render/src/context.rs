@@ -61,7 +61,7 @@ impl Context {
             ("StepName", step),
         ];
         let parameters = match package.dialect {
-            Dialect::Kudo => self.kudo_parameters(package),
+            Dialect::Kudo | Dialect::Davit => self.kudo_parameters(package),
         };
         let pipes = Value::string_map(pipes.clone());
         let entries = texts.into_iter().map(|(key, text)| (key, Value::string(text)));

@@ -102,7 +102,11 @@ pub fn render(package: &Package, context: &Context) -> Result<RenderedPlan, Rend
         let mut steps = Vec::new();
         for step in &phase.steps {
             let tasks = step.tasks.iter().map(|task| renderer.task(&phase.name, &step.name, task));
-            steps.push(Step { name: step.name.clone(), tasks: tasks.collect::<Result<_, _>>()? });
+            steps.push(Step {
+                name: step.name.clone(),
+                tasks: tasks.collect::<Result<_, _>>()?,
+                control: step.control.clone(),
+            });
         }
         phases.push(Phase { name: phase.name.clone(), strategy: phase.strategy, steps });
     }
@@ -118,7 +122,10 @@ pub fn render(package: &Package, context: &Context) -> Result<RenderedPlan, Rend
                 .warn(format!("the Pipe task {name} is skipped, as nothing in the plan uses its results"));
         }
     }
-    Ok(RenderedPlan { plan: Plan { strategy: plan.strategy, phases }, warnings: renderer.warnings })
+    Ok(RenderedPlan {
+        plan: Plan { strategy: plan.strategy, phases, on_failure: None, auto_rollback: false },
+        warnings: renderer.warnings,
+    })
 }
 
 impl Renderer<'_> {
@@ -149,7 +156,7 @@ impl Renderer<'_> {
             }
             Task::Dummy { done: false, .. } => Work::Wait(format!("the Dummy task {name} never finishes")),
             Task::Dummy { .. } => Work::Nothing,
-            Task::Pipe { .. } => unsupported("Pipe"),
+            Task::Wait(_) | Task::Exec(_) | Task::Restart { .. } | Task::Pipe { .. } => unsupported("Pipe"),
             Task::KudoOperator { .. } => unsupported("KudoOperator"),
         })
     }

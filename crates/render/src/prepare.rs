@@ -77,6 +77,7 @@ pub(crate) fn prepare(
     label(object, &ours);
     match package.dialect {
         Dialect::Kudo => label_as_kudo(object, &package.name, &context.instance),
+        Dialect::Davit => {}
     }
     Ok(true)
 }

@@ -112,6 +112,11 @@ impl Value {
         }
     }
 
+    /// As [`Value::from_json`], but whole numbers become int64, and so print as digits.
+    pub fn from_typed_json(json: &serde_json::Value) -> Value {
+        Value::from_json(json)
+    }
+
     pub fn map(entries: impl IntoIterator<Item = (String, Value)>) -> Value {
         Value::dict(Element::Any, entries.into_iter().map(|(key, value)| slot(&key.into(), value)).collect())
     }

@@ -9,7 +9,7 @@ use davit_api::{GroupKind, Ledger, Object, Owner, marks};
 use serde_json::{Value, json};
 
 pub(crate) use publish::refusal;
-pub use publish::{Publication, admit, crd_of, kind_of, publish};
+pub use publish::{Publication, admit, crd_of, kind_of, operation_crds, publish};
 
 use crate::action::finalizer_patch;
 pub use crate::target::chosen_version;
@@ -157,7 +157,11 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
 
     Ok(if writes.is_empty() {
         let serves = crd.filter(|crd| crd.holds("Established").is_some()).map(kind_of);
-        Decision::Rest(Rest { retry: matches!(publication, Publication::Refused(_)), running: false, serves })
+        Decision::Rest(Rest {
+            retry: matches!(publication, Publication::Refused(_)),
+            serves,
+            ..Rest::default()
+        })
     } else {
         Decision::Write(writes)
     })

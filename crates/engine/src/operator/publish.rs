@@ -22,9 +22,23 @@ pub enum Publication {
 
 /// The CRD that was generated for an operator.
 pub fn crd_of<'w>(world: &'w World, operator: &str) -> Result<Option<&'w Value>, Need> {
+    Ok(crds_of(world, operator)?.into_iter().find(|crd| crd.label(marks::OPERATION).is_none()))
+}
+
+/// The CRDs of an operator's operations, each with the operation's name.
+pub fn operation_crds<'w>(world: &'w World, operator: &str) -> Result<Vec<(&'w str, &'w Value)>, Need> {
+    Ok(crds_of(world, operator)?
+        .into_iter()
+        .filter_map(|crd| Some((crd.label(marks::OPERATION)?, crd)))
+        .collect())
+}
+
+fn crds_of<'w>(world: &'w World, operator: &str) -> Result<Vec<&'w Value>, Need> {
     let mark = Owner::operator(operator).mark();
-    let all = world.list(&Query { marked: true, ..Query::all(GroupKind::crd()) })?;
-    Ok(all.into_iter().find(|crd| crd.annotation(marks::OWNER) == Some(&mark)))
+    let labels = [(marks::OPERATOR.into(), operator.into())].into();
+    let mut all = world.list(&Query { marked: true, labels, ..Query::all(GroupKind::crd()) })?;
+    all.retain(|crd| crd.annotation(marks::OWNER) == Some(&mark));
+    Ok(all)
 }
 
 /// The kind that a CRD defines.

@@ -80,6 +80,9 @@ fn parameter(reader: &mut Reader, section: &Section, plans: &[&str]) -> Result<P
     let choices = reader.list(section, "enum")?;
     Ok(Parameter {
         field: String::new(),
+        secret: false,
+        generate: None,
+        deprecated: None,
         description,
         kind,
         required: reader.flag(section, "required")?.unwrap_or(true) && default.is_none() && kind.is_scalar(),

@@ -152,7 +152,10 @@ pub(super) fn plans(
             reader.section(&entry.value, &format!("plan {}", entry.key), &["strategy", "phases"])?;
         let phases = reader.list(&section, "phases")?.iter().map(|node| phase(reader, node, tasks));
         let phases = phases.collect::<Result<_, _>>()?;
-        plans.insert(entry.key.clone(), Plan { strategy: strategy(reader, &section)?, phases });
+        plans.insert(
+            entry.key.clone(),
+            Plan { strategy: strategy(reader, &section)?, phases, on_failure: None, auto_rollback: false },
+        );
     }
     Ok(plans)
 }
@@ -176,7 +179,7 @@ fn step(reader: &mut Reader, node: &Node, declared: &Tasks) -> Result<Step, Prob
         }
         tasks.push(task);
     }
-    Ok(Step { name, tasks })
+    Ok(Step { name, tasks, control: Default::default() })
 }
 
 fn strategy(reader: &mut Reader, section: &Section) -> Result<Strategy, Problem> {

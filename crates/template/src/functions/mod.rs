@@ -39,12 +39,14 @@ use crate::{Origin, Value};
 pub enum Functions {
     /// Go's builtins, Sprig 2.22.0 without its environment and path functions, and `toYaml`.
     Kudo,
+    /// Go's builtins, Sprig 3 without what reads the environment or the network, and Helm's additions.
+    Davit,
 }
 
 impl Functions {
     pub(crate) fn all(self) -> impl Iterator<Item = &'static Function> {
         let tables = match self {
-            Functions::Kudo => [
+            Functions::Kudo | Functions::Davit => [
                 builtin::FUNCTIONS,
                 compare::FUNCTIONS,
                 text::FUNCTIONS,
