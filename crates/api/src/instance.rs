@@ -26,6 +26,15 @@ impl Owner {
         self.key.type_name() == (crate::GROUP, "Operator")
     }
 
+    /// A PlanSchedule. Its `operator` is empty: which one it is for follows from its spec.
+    pub fn schedule(key: ObjectKey) -> Self {
+        Self { operator: String::new(), key }
+    }
+
+    pub fn is_schedule(&self) -> bool {
+        self.key.type_name() == (crate::GROUP, "PlanSchedule")
+    }
+
     /// How an object names this owner. There is no UID in it, so it survives a restore.
     pub fn mark(&self) -> String {
         self.key.id()

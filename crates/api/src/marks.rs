@@ -11,6 +11,8 @@ pub const STATE: &str = "davit.dev/state";
 
 /// Label on the CRD of an operation, and on its runs: the operation's name in the package.
 pub const OPERATION: &str = "davit.dev/operation";
+/// Label on an operation: the PlanSchedule that made it, shortened if its name is too long for a label.
+pub const SCHEDULE: &str = "davit.dev/schedule";
 
 /// Annotation on a namespaced object or a generated CRD: its one owner.
 pub const OWNER: &str = "davit.dev/owner";
@@ -61,6 +63,12 @@ pub const RECORD: &str = "davit.dev/record";
 pub const PROGRESS: &str = "davit.dev/progress";
 /// Annotation on an instance: `"true"` deletes it without its `cleanup` plan.
 pub const SKIP_CLEANUP: &str = "davit.dev/skip-cleanup";
+/// Annotation on a PlanSchedule: its [`Cursor`](crate::schedule::Cursor).
+pub const CURSOR: &str = "davit.dev/cursor";
+/// Annotation on an operation: its [`Origin`](crate::schedule::Origin), if a schedule made it.
+pub const SCHEDULED: &str = "davit.dev/scheduled";
+/// Annotation on one of Davit's own CRDs: counts the changes to them, so that none is replaced by an older.
+pub const REVISION: &str = "davit.dev/revision";
 /// Annotation on an Operator: the first version installed.
 pub const DEFAULT_VERSION: &str = "davit.dev/default-version";
 

@@ -28,6 +28,10 @@ impl GroupKind {
         Self::new(crate::GROUP, "PlanExecution")
     }
 
+    pub fn schedule() -> Self {
+        Self::new(crate::GROUP, "PlanSchedule")
+    }
+
     pub fn crd() -> Self {
         Self::new("apiextensions.k8s.io", "CustomResourceDefinition")
     }

@@ -19,6 +19,8 @@ pub struct World {
     pub now: Timestamp,
     /// Fresh random bytes, in case a seed must be made.
     pub entropy: [u8; 32],
+    /// The operators that this controller serves. Empty for all.
+    pub operators: Vec<String>,
     /// `None`: known to be absent.
     pub objects: HashMap<ObjectKey, Option<Arc<Value>>>,
     /// The objects that came straight from the API server.
