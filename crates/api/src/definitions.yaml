@@ -250,3 +250,130 @@ spec:
                                   exitCode: {type: integer}
                                   stdout: {type: string}
                                   stderr: {type: string}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: planschedules.davit.dev
+spec:
+  group: davit.dev
+  scope: Namespaced
+  names: {kind: PlanSchedule, plural: planschedules, singular: planschedule, categories: [davit]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Instance, type: string, jsonPath: .spec.instance}
+        - {name: Operation, type: string, jsonPath: .spec.operation}
+        - {name: Schedule, type: string, jsonPath: .spec.schedule}
+        - {name: Zone, type: string, priority: 1, jsonPath: .spec.timeZone}
+        - {name: Last, type: date, jsonPath: .status.lastTime}
+        - {name: Next, type: string, jsonPath: .status.nextTime}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: Makes an operation at the times of a cron line. Deleting it leaves the operations that it made.
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              description: What to run, and when.
+              required: [instance, operation, schedule]
+              properties:
+                instance:
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                  description: An instance in this namespace. For a cluster-scoped one, put the schedule in davit-system.
+                operator: {type: string, maxLength: 63, description: "Its operator, if two could be meant."}
+                operation: {type: string, minLength: 1, description: "The operation's name in the package, or its kind."}
+                arguments:
+                  type: object
+                  description: The operation's arguments, as in its spec.
+                  x-kubernetes-preserve-unknown-fields: true
+                schedule:
+                  type: string
+                  maxLength: 200
+                  description: >-
+                    A cron line: minute, hour, day of the month, month and day of the week. Or one of @hourly,
+                    @daily, @weekly, @monthly and @yearly.
+                  x-kubernetes-validations:
+                    - message: >-
+                        must be five fields, such as "30 2 * * MON-FRI", or one of @hourly, @daily, @weekly,
+                        @monthly and @yearly
+                      rule: >-
+                        self.matches('^[^ ]+( +[^ ]+){4}$') ||
+                        self.matches('(?i)^@(hourly|daily|midnight|weekly|monthly|yearly|annually)$')
+                    - message: the minute, the first field, must be from 0 to 59
+                      rule: >-
+                        !self.matches('^[^ ]+( +[^ ]+){4}$') || self.matches('(?i)^([^ ]+ +){0}(' +
+                        '(([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?,)*' +
+                        '([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)( |$)')
+                    - message: the hour, the second field, must be from 0 to 23
+                      rule: >-
+                        !self.matches('^[^ ]+( +[^ ]+){4}$') || self.matches('(?i)^([^ ]+ +){1}(' +
+                        '(([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?,)*' +
+                        '([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)( |$)')
+                    - message: the day of the month, the third field, must be from 1 to 31, or L for the last
+                      rule: >-
+                        !self.matches('^[^ ]+( +[^ ]+){4}$') || self.matches('(?i)^([^ ]+ +){2}([?L]|' +
+                        '(([*]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?,)*' +
+                        '([*]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)( |$)')
+                    - message: the month, the fourth field, must be from 1 to 12 or from JAN to DEC
+                      rule: >-
+                        !self.matches('^[^ ]+( +[^ ]+){4}$') || self.matches('(?i)^([^ ]+ +){3}(' +
+                        '(([*]|(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)(-(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC))?)(/[1-9][0-9]?)?,)*' +
+                        '([*]|(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)(-(0?[1-9]|1[0-2]|JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC))?)(/[1-9][0-9]?)?)( |$)')
+                    - message: the day of the week, the fifth field, must be from 0 to 7 or from SUN to SAT
+                      rule: >-
+                        !self.matches('^[^ ]+( +[^ ]+){4}$') || self.matches('(?i)^([^ ]+ +){4}([?]|' +
+                        '(([*]|(0?[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(-(0?[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT))?)(/[1-9][0-9]?)?,)*' +
+                        '([*]|(0?[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT)(-(0?[0-7]|SUN|MON|TUE|WED|THU|FRI|SAT))?)(/[1-9][0-9]?)?)( |$)')
+                    - message: a range must go from the lower number to the higher
+                      rule: >-
+                        self.findAll('[0-9]{1,2}-[0-9]{1,2}').all(range,
+                        int(range.split('-', 2)[0]) <= int(range.split('-', 2)[1]))
+                timeZone:
+                  type: string
+                  default: UTC
+                  maxLength: 64
+                  description: The IANA time zone that the cron line is read in.
+                  x-kubernetes-validations:
+                    - message: must be the name of an IANA time zone, such as Europe/Berlin
+                      rule: self.matches('^[A-Z]') && self != 'Local' && timestamp(0).getHours(self) >= 0
+                overlap:
+                  type: string
+                  enum: [Skip, Queue, Replace]
+                  default: Skip
+                  description: >-
+                    What to do while an earlier operation of this schedule has not ended. Skip makes none. Queue
+                    makes one, unless one waits already. Replace cancels the earlier one.
+                missed:
+                  type: string
+                  enum: [RunOnce, Skip]
+                  default: RunOnce
+                  description: >-
+                    What to do about times that passed while no operation could be made. RunOnce makes one for
+                    them all. Skip waits for the next time.
+                historyLimit:
+                  type: integer
+                  format: int32
+                  minimum: 0
+                  default: 10
+                  description: How many ended operations to keep. The latest that succeeded is kept in any case.
+                suspend: {type: boolean, description: Make no operations. The times that pass are not made up for.}
+            status:
+              type: object
+              default: {}
+              properties:
+                observedGeneration: {type: integer, format: int64, default: -1}
+                nextTime: {type: string, format: date-time, description: When the next operation is due.}
+                lastTime: {type: string, format: date-time, description: When the latest operation was due.}
+                lastSuccessTime: {type: string, format: date-time, description: When an operation last succeeded.}
+                lastOperation: {type: string, description: The latest operation's name.}
+                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}

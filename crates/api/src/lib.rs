@@ -14,6 +14,7 @@ pub mod names;
 mod object;
 pub mod operation;
 pub mod run;
+pub mod schedule;
 
 pub use encoding::{DecodeError, digest, short_digest};
 pub use instance::{

@@ -65,8 +65,6 @@ pub const PROGRESS: &str = "davit.dev/progress";
 pub const SKIP_CLEANUP: &str = "davit.dev/skip-cleanup";
 /// Annotation on a PlanSchedule: its [`Cursor`](crate::schedule::Cursor).
 pub const CURSOR: &str = "davit.dev/cursor";
-/// Annotation on an operation: its [`Origin`](crate::schedule::Origin), if a schedule made it.
-pub const SCHEDULED: &str = "davit.dev/scheduled";
 /// Annotation on one of Davit's own CRDs: counts the changes to them, so that none is replaced by an older.
 pub const REVISION: &str = "davit.dev/revision";
 /// Annotation on an Operator: the first version installed.

@@ -17,6 +17,7 @@ mod ownership;
 mod progress;
 mod remove;
 mod restart;
+mod schedule;
 mod seed;
 mod select;
 mod share;
@@ -36,6 +37,7 @@ pub fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
     match &world.trouble {
         Some(fault) => report(world, owner, fault),
         None if owner.is_operator() => operator::decide(world, owner),
+        None if owner.is_schedule() => schedule::decide(world, owner),
         None => instance::decide(world, owner),
     }
 }

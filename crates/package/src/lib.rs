@@ -6,6 +6,7 @@
 mod control;
 mod crd;
 mod kudo;
+mod lookup;
 mod manifest;
 mod model;
 mod names;
