@@ -1,6 +1,10 @@
 //! A [`Fault`] is raised where something goes wrong, gains a line on its way up, and leaves the crate as
 //! an [`Error`]. A message quotes a value only through `Value::shown`, which withholds secrets.
 
+use std::sync::Arc;
+
+use crate::{Origin, Source};
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{file}:{line}: {message}")]
 pub struct Error {
@@ -18,7 +22,7 @@ pub struct Error {
 pub enum ErrorKind {
     Syntax,
     Execution,
-    /// The template called `fail`, and the message is its own.
+    /// The template called `fail` or `required`, and the message is its own.
     Failed,
     Limit,
 }
@@ -33,12 +37,16 @@ pub(crate) struct Fault(Box<Details>);
 struct Details {
     kind: ErrorKind,
     line: Option<usize>,
+    /// The file that `line` is in, once known.
+    source: Option<Arc<Source>>,
+    /// Whether the message already names a line in a text of `tpl`.
+    in_text: bool,
     message: String,
 }
 
 impl Fault {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Fault {
-        Fault(Box::new(Details { kind, line: None, message: message.into() }))
+        Fault(Box::new(Details { kind, line: None, source: None, in_text: false, message: message.into() }))
     }
 
     pub fn syntax(line: usize, message: impl Into<String>) -> Fault {
@@ -62,8 +70,38 @@ impl Fault {
         self
     }
 
+    /// For a fault that leaves a template of this source. One with no line yet belongs to the caller.
+    pub fn leaving(mut self, source: &Arc<Source>) -> Fault {
+        if let Some(origin) = &source.origin {
+            return self.in_text(origin);
+        }
+        if self.0.line.is_some() {
+            self.0.source.get_or_insert_with(|| source.clone());
+        }
+        self
+    }
+
+    /// For a fault that leaves a text of `tpl`. That is no file, so the line of the call is reported.
+    pub fn in_text(mut self, origin: &Origin) -> Fault {
+        let details = &mut *self.0;
+        // Any name in the text could be in the message.
+        if origin.is_confidential() && details.kind != ErrorKind::Limit {
+            details.message = "the cause is hidden, as the text holds a secret or random value".to_owned();
+            details.in_text = false;
+        }
+        if details.source.is_none()
+            && let Some(line) = details.line.take()
+            && !std::mem::replace(&mut details.in_text, true)
+            && details.kind != ErrorKind::Failed
+        {
+            details.message = format!("tpl: line {line} of the text: {}", details.message);
+        }
+        self
+    }
+
     pub fn into_error(self, file: &str, source: &str) -> Error {
-        let Details { kind, line, message } = *self.0;
+        let Details { kind, line, message, source: known, .. } = *self.0;
+        let (file, source) = known.as_ref().map_or((file, source), |known| (&known.name, &known.text));
         let line = line.unwrap_or(1);
         let text = source.lines().nth(line - 1).unwrap_or_default().to_owned();
         Error { kind, file: file.to_owned(), line, text, message }

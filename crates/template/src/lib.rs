@@ -19,6 +19,8 @@ mod value;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 pub use budget::Budget;
 pub use error::{Error, ErrorKind};
 pub use functions::Functions;
@@ -29,32 +31,46 @@ pub use value::Value;
 
 #[derive(Debug)]
 pub struct Template {
+    source: Arc<Source>,
+    helpers: Vec<Arc<Source>>,
+    functions: Functions,
+}
+
+/// A parsed file, or a text that `tpl` was given.
+#[derive(Debug)]
+struct Source {
     name: String,
-    source: String,
+    text: String,
     file: syntax::File,
+    /// For `tpl`, where the text came from. Every constant in it has this origin.
+    origin: Option<Origin>,
 }
 
 impl Template {
     /// `name` is the file that errors report, and selects the template's own stream of randomness.
     pub fn parse(name: &str, source: &str, functions: Functions) -> Result<Template, Error> {
         let file = syntax::parse(name, source, functions).map_err(|fault| fault.into_error(name, source))?;
-        Ok(Template { name: name.to_owned(), source: source.to_owned(), file })
+        let source = Source { name: name.to_owned(), text: source.to_owned(), file, origin: None };
+        Ok(Template { source: Arc::new(source), helpers: vec![], functions })
     }
 
-    /// Lets `template`, `include` and `tpl` use what these files define. The template's own definitions win.
-    pub fn with_helpers(self, _helpers: &[std::sync::Arc<Template>]) -> Template {
+    /// Lets `template`, `include` and `tpl` use what these files define. The template's own definitions win,
+    /// and then those of the last helper.
+    pub fn with_helpers(mut self, helpers: &[Arc<Template>]) -> Template {
+        self.helpers.extend(helpers.iter().map(|helper| helper.source.clone()));
         self
     }
 
-    /// Whether the text calls a function that draws on the seed, even in a branch that never runs.
+    /// Whether the text or a helper calls `tpl` or a function that draws on the seed, even in a branch that
+    /// never runs.
     pub fn uses_randomness(&self) -> bool {
-        self.file.uses_randomness
+        self.helpers.iter().chain([&self.source]).any(|source| source.file.uses_randomness)
     }
 
     /// Renders with `missingkey=error`. What the template changes in `data` is undone afterwards.
     pub fn render(&self, data: &Value, env: &Environment, budget: &mut Budget) -> Result<Rendered, Error> {
-        let runtime = runtime::Runtime::new(&self.name, env, budget);
-        eval::render(&self.file, &self.name, data, runtime)
-            .map_err(|fault| fault.into_error(&self.name, &self.source))
+        let Source { name, text, .. } = &*self.source;
+        let runtime = runtime::Runtime::new(name, self.functions, env, budget);
+        eval::render(self, data, runtime).map_err(|fault| fault.into_error(name, text))
     }
 }

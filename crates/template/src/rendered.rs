@@ -67,6 +67,15 @@ impl Output {
         self.pieces.push(Piece { bytes, line, literal, origin: origin.unwrap_or_default() });
     }
 
+    /// Each piece's text and origin.
+    pub fn pieces(&self) -> impl Iterator<Item = (&[u8], &Origin)> {
+        self.pieces.iter().map(|piece| (&self.bytes[piece.bytes.clone()], &piece.origin))
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn finish(self) -> Result<Rendered> {
         match String::from_utf8(self.bytes) {
             Ok(text) => Ok(Rendered { text, pieces: self.pieces }),

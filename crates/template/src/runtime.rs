@@ -4,10 +4,10 @@ use std::cell::RefMut;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::Budget;
 use crate::error::Result;
 use crate::functions::{Pattern, Stream};
 use crate::value::{Dict, Slots};
+use crate::{Budget, Functions};
 
 /// The inputs of rendering that Go would take from the machine.
 #[derive(Clone)]
@@ -18,6 +18,7 @@ pub struct Environment {
 
 pub(crate) struct Runtime<'a> {
     pub budget: &'a mut Budget,
+    pub functions: Functions,
     pub now: jiff::Timestamp,
     pub random: Stream,
     /// Regular expressions by their text, or why they do not compile.
@@ -27,9 +28,13 @@ pub(crate) struct Runtime<'a> {
 }
 
 impl<'a> Runtime<'a> {
-    pub fn new(name: &str, env: &Environment, budget: &'a mut Budget) -> Self {
+    pub fn new(name: &str, functions: Functions, env: &Environment, budget: &'a mut Budget) -> Self {
         let random = Stream::new(&env.seed, name);
-        Runtime { budget, now: env.now, random, patterns: HashMap::new(), journal: vec![] }
+        Runtime { budget, functions, now: env.now, random, patterns: HashMap::new(), journal: vec![] }
+    }
+
+    pub fn is_davit(&self) -> bool {
+        self.functions == Functions::Davit
     }
 
     /// The only way to change a map.

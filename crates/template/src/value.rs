@@ -114,7 +114,20 @@ impl Value {
 
     /// As [`Value::from_json`], but whole numbers become int64, and so print as digits.
     pub fn from_typed_json(json: &serde_json::Value) -> Value {
-        Value::from_json(json)
+        match json {
+            serde_json::Value::Number(n) => match (n.as_i64(), n.as_f64().unwrap_or_default()) {
+                (Some(whole), _) => Value::int64(whole),
+                (_, f) if f.fract() == 0.0 && f.abs() < 2f64.powi(63) => Value::int64(f as i64),
+                (_, f) => f.into(),
+            },
+            serde_json::Value::Array(items) => {
+                Value::list(items.iter().map(Value::from_typed_json).collect())
+            }
+            serde_json::Value::Object(map) => {
+                Value::map(map.iter().map(|(k, v)| (k.clone(), Value::from_typed_json(v))))
+            }
+            _ => Value::from_json(json),
+        }
     }
 
     pub fn map(entries: impl IntoIterator<Item = (String, Value)>) -> Value {

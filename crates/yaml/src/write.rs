@@ -13,7 +13,7 @@ const MAX_SIMPLE_KEY: usize = 128;
 
 /// YAML as kubectl prints it, with whole numbers as digits and a final newline.
 pub fn to_string(value: &Value) -> String {
-    Writer::document(value, |number| match number.as_f64() {
+    Writer::document(value, 0, |number| match number.as_f64() {
         Some(f) if number.is_f64() && f.fract() == 0.0 && f.abs() < 1e21 => f.to_string(),
         _ => go_number(number),
     })
@@ -21,7 +21,12 @@ pub fn to_string(value: &Value) -> String {
 
 /// YAML as Go writes its own values: a float is `1.048576e+06` even when it is whole.
 pub fn to_go_string(value: &Value) -> String {
-    Writer::document(value, go_number)
+    Writer::document(value, 0, go_number)
+}
+
+/// As [`to_go_string`], with lists indented under their key.
+pub fn to_indented_string(value: &Value) -> String {
+    Writer::document(value, 2, go_number)
 }
 
 fn go_number(number: &Number) -> String {
@@ -33,12 +38,13 @@ fn go_number(number: &Number) -> String {
 
 struct Writer {
     out: String,
+    list_indent: usize,
     number: fn(&Number) -> String,
 }
 
 impl Writer {
-    fn document(value: &Value, number: fn(&Number) -> String) -> String {
-        let mut writer = Writer { out: String::new(), number };
+    fn document(value: &Value, list_indent: usize, number: fn(&Number) -> String) -> String {
+        let mut writer = Writer { out: String::new(), list_indent, number };
         writer.value(value, if value.is_string() { 2 } else { 0 });
         writer.out
     }
@@ -77,7 +83,7 @@ impl Writer {
         }
         self.inline(key);
         let below = match value {
-            Value::Array(items) if !items.is_empty() => Some(indent),
+            Value::Array(items) if !items.is_empty() => Some(indent + self.list_indent),
             Value::Object(map) if !map.is_empty() => Some(indent + 2),
             _ => None,
         };

@@ -21,7 +21,7 @@ pub(crate) fn stringify(value: &Value, budget: &mut Budget) -> Result<Value> {
         return Ok(value.clone());
     }
     let origin = Value::survey(std::slice::from_ref(value), budget)?;
-    let mut printer = Printer { out: vec![], budget };
+    let mut printer = Printer { out: vec![], budget, widens: false };
     printer.value(value, 'v', Spec::default())?;
     Ok(Value::from(printer.out).with_origin(&origin))
 }
@@ -62,6 +62,8 @@ impl Spec {
 struct Printer<'a> {
     out: Vec<u8>,
     budget: &'a mut Budget,
+    /// Whether a verb for floats takes an int64, as a parameter of type number may be one.
+    widens: bool,
 }
 
 impl Printer<'_> {
@@ -100,6 +102,9 @@ impl Printer<'_> {
                 self.integer(*n, 'x', Spec { sharp: true, ..spec })
             }
             Data::Int(n, _) if "vdboOxXcqU".contains(verb) => self.integer(*n, verb, spec),
+            Data::Int(n, IntType::Int64) if self.widens && "eEfFgG".contains(verb) => {
+                self.float(*n as f64, verb, spec)
+            }
             Data::Float(f) if "veEfFgG".contains(verb) => self.float(*f, verb, spec),
             Data::Text(bytes) if textual => self.string(bytes, verb, spec),
             Data::Object(object) if textual => self.string(&object.text(), verb, spec),

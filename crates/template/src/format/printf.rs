@@ -3,15 +3,16 @@
 use bstr::ByteSlice;
 
 use super::{Printer, Spec};
+use crate::Value;
 use crate::error::Result;
+use crate::runtime::Runtime;
 use crate::value::Data;
-use crate::{Budget, Value};
 
 /// Go takes a larger width or precision for a mistake.
 const LARGEST: usize = 1_000_000;
 
-pub(crate) fn printf(format: &[u8], arguments: &[Value], budget: &mut Budget) -> Result<Vec<u8>> {
-    let printer = Printer { out: vec![], budget };
+pub(crate) fn printf(format: &[u8], arguments: &[Value], rt: &mut Runtime) -> Result<Vec<u8>> {
+    let printer = Printer { out: vec![], widens: rt.is_davit(), budget: rt.budget };
     let mut run = Run { printer, rest: format, arguments, next: 0, reordered: false, bad_index: false };
     while let Some(at) = run.rest.find_byte(b'%') {
         run.printer.push(&run.rest[..at])?;

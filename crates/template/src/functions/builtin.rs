@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Param::{Any, Bool, Text};
-use super::{Function, function, short_circuit, url};
+use super::{Body, Function, function, rendering, short_circuit, url};
 use crate::error::{ErrorKind, Fault, Result};
 use crate::format::{is_printable, printf, stringify};
 use crate::runtime::Runtime;
@@ -20,7 +20,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         .variadic(Any),
     function("print", &[], |a, rt| Ok(print(a, rt.budget)?.into())).variadic(Any),
     function("println", &[], println).variadic(Any),
-    function("printf", &[Text], |a, rt| Ok(printf(a[0].bytes(), &a[1..], rt.budget)?.into())).variadic(Any),
+    function("printf", &[Text], |a, rt| Ok(printf(a[0].bytes(), &a[1..], rt)?.into())).variadic(Any),
     function("html", &[], |a, rt| Ok(html(&to_escape(a, rt.budget)?).into())).variadic(Any),
     function("js", &[], |a, rt| Ok(js(&to_escape(a, rt.budget)?).into())).variadic(Any),
     function("urlquery", &[], |a, rt| Ok(url::escape_query(&to_escape(a, rt.budget)?).into())).variadic(Any),
@@ -39,6 +39,19 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("typeIsLike", &[Text, Any], type_is_like).shallow(),
     function("kindOf", &[Any], |a, _| Ok(kind(&a[0]).into())).shallow(),
     function("kindIs", &[Text, Any], |a, _| Ok((a[0].bytes() == kind(&a[1]).as_bytes()).into())).shallow(),
+];
+
+pub(super) const DAVIT: &[Function] = &[
+    rendering("include", Body::Include),
+    rendering("tpl", Body::Tpl),
+    function("required", &[Text, Any], |a, rt| match &a[1].data {
+        Data::Nil => fail(a, rt),
+        Data::Text(text) if text.is_empty() => fail(a, rt),
+        _ => Ok(a[1].clone()),
+    })
+    .moving(),
+    function("all", &[], |a, _| Ok(a.iter().all(Value::is_true).into())).variadic(Any).shallow(),
+    function("any", &[], |a, _| Ok(a.iter().any(Value::is_true).into())).variadic(Any).shallow(),
 ];
 
 fn len(a: &[Value], _: &mut Runtime) -> Result<Value> {
@@ -91,7 +104,7 @@ fn print(values: &[Value], budget: &mut Budget) -> Result<Vec<u8>> {
 
 fn println(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     let format = vec!["%v"; a.len()].join(" ") + "\n";
-    Ok(printf(format.as_bytes(), a, rt.budget)?.into())
+    Ok(printf(format.as_bytes(), a, rt)?.into())
 }
 
 fn to_escape(values: &[Value], budget: &mut Budget) -> Result<Vec<u8>> {

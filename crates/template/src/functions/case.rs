@@ -29,6 +29,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("kebabcase", &[Text], |a, rt| Ok(connected(&characters(&a[0], rt)?, '-').into())),
 ];
 
+pub(super) const DAVIT: &[Function] =
+    &[function("camelcase", &[Text], |a, rt| Ok(pascal(&characters(&a[0], rt)?).into()))];
+
 /// Maps each character, given the one before it, which at the start is a space.
 fn each(a: &[Value], rt: &mut Runtime, map: fn(char, char) -> Option<char>) -> Result<Value> {
     rt.budget.characters(a[0].bytes().len())?;
@@ -70,6 +73,28 @@ fn camel(text: &[char]) -> String {
     for (i, &c) in text.iter().enumerate() {
         if !connects(c) {
             out.push(if i == first || connects(text[i - 1]) { upper(c) } else { lower(c) });
+        } else if i < first || text.get(i + 1).is_none_or(|&next| connects(next)) {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// As [`camel`], but within a word only the capitals that it starts with become small.
+fn pascal(text: &[char]) -> String {
+    let first = text.iter().position(|&c| !connects(c)).unwrap_or(text.len());
+    let (mut out, mut in_capitals) = (String::new(), false);
+    for (i, &c) in text.iter().enumerate() {
+        let starts = i == first || i > 0 && connects(text[i - 1]);
+        in_capitals = (in_capitals || starts) && c.is_uppercase();
+        if !connects(c) {
+            out.push(if starts {
+                upper(c)
+            } else if in_capitals {
+                lower(c)
+            } else {
+                c
+            });
         } else if i < first || text.get(i + 1).is_none_or(|&next| connects(next)) {
             out.push(c);
         }

@@ -1,5 +1,5 @@
-//! X.509 certificates with the fields that Sprig gives them: a 2048-bit RSA key, good for servers and
-//! clients from `now` on. Their bytes depend on nothing but the inputs.
+//! X.509 certificates with the fields that Sprig gives them: a 2048-bit RSA key unless one is given,
+//! good for servers and clients from `now` on. Their bytes depend on nothing but the inputs.
 
 use std::net::IpAddr;
 
@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use super::Param::{Int, Named, Slice, Text};
 use super::der::{self, BIT_STRING, BOOLEAN, OCTET_STRING, OID, SEQUENCE, element, sequence};
 use super::keys::Rsa;
+use super::signer::Key;
 use super::{Function, encode, function};
 use crate::Value;
 use crate::error::Result;
@@ -18,13 +19,29 @@ use crate::runtime::Runtime;
 use crate::value::{Data, Object};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("genCA", &[Text, Int], |a, rt| issue(&a[0], &a[1], authority_extensions, None, rt)).random(),
-    function("genSelfSignedCert", &[Text, Slice, Slice, Int], |a, rt| leaf(a, None, rt)).random(),
+    function("genCA", &[Text, Int], |a, rt| issue(&a[0], &a[1], authority_extensions, None, None, rt))
+        .random(),
+    function("genSelfSignedCert", &[Text, Slice, Slice, Int], |a, rt| leaf(a, None, None, rt)).random(),
     function("genSignedCert", &[Text, Slice, Slice, Int, Named(TYPE)], |a, rt| {
-        leaf(a, Some(a[4].as_object()?), rt)
+        leaf(a, Some(a[4].as_object()?), None, rt)
     })
     .random(),
     function("buildCustomCert", &[Text, Text], custom),
+];
+
+pub(super) const DAVIT: &[Function] = &[
+    function("genCAWithKey", &[Text, Int, Text], |a, rt| {
+        issue(&a[0], &a[1], authority_extensions, None, Some(&a[2]), rt)
+    })
+    .random(),
+    function("genSelfSignedCertWithKey", &[Text, Slice, Slice, Int, Text], |a, rt| {
+        leaf(a, None, Some(&a[4]), rt)
+    })
+    .random(),
+    function("genSignedCertWithKey", &[Text, Slice, Slice, Int, Named(TYPE), Text], |a, rt| {
+        leaf(a, Some(a[4].as_object()?), Some(&a[5]), rt)
+    })
+    .random(),
 ];
 
 const TYPE: &str = "sprig.certificate";
@@ -93,13 +110,22 @@ impl Issuer {
 }
 
 impl Pair {
-    fn read(&self) -> Result<(Issuer, Rsa)> {
+    fn read(&self, rt: &mut Runtime) -> Result<(Issuer, Key)> {
         Ok((
             Issuer::from_pem(&self.certificate).ok_or("the certificate is not X.509 in PEM")?,
-            Rsa::from_pem(&self.key)
-                .ok_or("the key is not an RSA key of 1024 to 8192 bits in PKCS #1 PEM")?,
+            read_key(&self.key, rt)?,
         ))
     }
+}
+
+fn read_key(pem: &str, rt: &mut Runtime) -> Result<Key> {
+    if !rt.is_davit() {
+        let key =
+            Rsa::from_pem(pem).ok_or("the key is not an RSA key of 1024 to 8192 bits in PKCS #1 PEM")?;
+        return Ok(Key::Rsa(key));
+    }
+    rt.budget.steps(20_000 + pem.len() / 8)?;
+    Ok(Key::from_pem(pem).ok_or("the key is not RSA of 1024 to 8192 bits, P-256, P-384 or Ed25519 in PEM")?)
 }
 
 fn custom(a: &[Value], rt: &mut Runtime) -> Result<Value> {
@@ -108,7 +134,7 @@ fn custom(a: &[Value], rt: &mut Runtime) -> Result<Value> {
         Ok(String::from_utf8_lossy(&bytes.map_err(|_| format!("the {what} is not base64"))?).into_owned())
     };
     let pair = Pair { certificate: decode(&a[0], "certificate")?, key: decode(&a[1], "key")? };
-    pair.read()?;
+    pair.read(rt)?;
     Ok(Value::object(pair))
 }
 
@@ -128,12 +154,12 @@ fn usage(authority: bool) -> Vec<Vec<u8>> {
     ]
 }
 
-fn authority_extensions(key: &Rsa) -> Vec<Vec<u8>> {
+fn authority_extensions(key: &Key) -> Vec<Vec<u8>> {
     let id = element(OCTET_STRING, &Sha256::digest(key.public())[..20]);
     [usage(true), vec![extension(SUBJECT_KEY_ID, false, &id)]].concat()
 }
 
-fn leaf(a: &[Value], signer: Option<&Pair>, rt: &mut Runtime) -> Result<Value> {
+fn leaf(a: &[Value], signer: Option<&Pair>, key: Option<&Value>, rt: &mut Runtime) -> Result<Value> {
     let mut names = vec![];
     for name in a[2].items(rt.budget)? {
         if !matches!(name.data, Data::Text(_)) || !name.bytes().is_ascii() {
@@ -154,7 +180,7 @@ fn leaf(a: &[Value], signer: Option<&Pair>, rt: &mut Runtime) -> Result<Value> {
         // With no common name, these are all that identifies the subject.
         extensions.push(extension(ALTERNATIVE_NAMES, !a[0].is_true(), &sequence(&names)));
     }
-    issue(&a[0], &a[3], |_| extensions, signer, rt)
+    issue(&a[0], &a[3], |_| extensions, signer, key, rt)
 }
 
 fn distinguished_name(common_name: &str) -> Vec<u8> {
@@ -182,38 +208,40 @@ fn validity(now: Timestamp, days: i64) -> Result<Vec<u8>> {
 fn issue(
     common_name: &Value,
     days: &Value,
-    extensions: impl FnOnce(&Rsa) -> Vec<Vec<u8>>,
+    extensions: impl FnOnce(&Key) -> Vec<Vec<u8>>,
     signer: Option<&Pair>,
+    key: Option<&Value>,
     rt: &mut Runtime,
 ) -> Result<Value> {
     let (name, validity) = (distinguished_name(&common_name.text()), validity(rt.now, days.integer())?);
-    let signer = signer.map(Pair::read).transpose()?;
+    let signer = signer.map(|pair| pair.read(rt)).transpose()?;
     if signer.as_ref().is_some_and(|(issuer, key)| issuer.public_key != key.public()) {
         return Err("the authority's key does not belong to its certificate".into());
     }
     rt.budget.key_points(1)?;
     let serial = BigUint::from_bytes_be(&rt.random.bytes::<16>());
-    let key = Rsa::generate(2048, &mut rt.random);
+    let key = match key {
+        Some(pem) => read_key(&pem.text(), rt)?,
+        None => Key::Rsa(Rsa::generate(2048, &mut rt.random)),
+    };
     let mut extensions = extensions(&key);
     if let Some((Issuer { key_id: Some(id), .. }, _)) = &signer {
         extensions.push(extension(AUTHORITY_KEY_ID, false, &sequence(&[element(0x80, id)])));
     }
     let (issuer_name, signing_key) =
         signer.as_ref().map_or((&name, &key), |(issuer, key)| (&issuer.name, key));
-    let [rsa, rsa_with_sha256] = [1, 11].map(|id| {
-        sequence(&[element(OID, &[0x2A, 0x86, 0x48, 0x86, 0xF7, 0x0D, 1, 1, id]), element(der::NULL, &[])])
-    });
+    let algorithm = signing_key.signature_algorithm();
     let body = sequence(&[
         element(0xA0, &element(der::INTEGER, &[2])),
         der::integer(&serial),
-        rsa_with_sha256.clone(),
+        algorithm.clone(),
         issuer_name.clone(),
         validity,
         name.clone(),
-        sequence(&[rsa, der::bits(&key.public())]),
+        sequence(&[key.algorithm(), der::bits(&key.public())]),
         element(0xA3, &sequence(&extensions)),
     ]);
     let signature = der::bits(&signing_key.sign(&body));
-    let certificate = der::to_pem("CERTIFICATE", &sequence(&[body, rsa_with_sha256, signature]));
+    let certificate = der::to_pem("CERTIFICATE", &sequence(&[body, algorithm, signature]));
     Ok(Value::object(Pair { certificate, key: key.pem() }))
 }

@@ -1,24 +1,25 @@
 //! Comparisons. As in Go, only values of one kind compare: `eq "1" 1` is an error, not false.
+//! In the Davit set all numbers are of one kind, since a parameter is an int64 or a float64 by its value.
 
 use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::Param::Any;
 use super::{Function, function};
+use crate::Value;
 use crate::budget::deeper;
 use crate::error::{Fault, Result};
 use crate::runtime::Runtime;
 use crate::value::Data;
-use crate::{Budget, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("eq", &[Any, Any], eq).variadic(Any).shallow(),
     function("ne", &[Any, Any], |a, rt| Ok((!eq(a, rt)?.is_true()).into())).shallow(),
-    function("lt", &[Any, Any], |a, _| Ok(order(a)?.is_lt().into())).shallow(),
-    function("le", &[Any, Any], |a, _| Ok(order(a)?.is_le().into())).shallow(),
-    function("gt", &[Any, Any], |a, _| Ok(order(a)?.is_gt().into())).shallow(),
-    function("ge", &[Any, Any], |a, _| Ok(order(a)?.is_ge().into())).shallow(),
-    function("deepEqual", &[Any, Any], |a, rt| Ok(deep_equal(&a[0], &a[1], 0, rt.budget)?.into())),
+    function("lt", &[Any, Any], |a, rt| Ok(order(a, rt)?.is_lt().into())).shallow(),
+    function("le", &[Any, Any], |a, rt| Ok(order(a, rt)?.is_le().into())).shallow(),
+    function("gt", &[Any, Any], |a, rt| Ok(order(a, rt)?.is_gt().into())).shallow(),
+    function("ge", &[Any, Any], |a, rt| Ok(order(a, rt)?.is_ge().into())).shallow(),
+    function("deepEqual", &[Any, Any], |a, rt| Ok(deep_equal(&a[0], &a[1], 0, rt)?.into())),
 ];
 
 fn eq(a: &[Value], rt: &mut Runtime) -> Result<Value> {
@@ -26,7 +27,7 @@ fn eq(a: &[Value], rt: &mut Runtime) -> Result<Value> {
         if let (Data::Object(x), Data::Object(y)) = (&a[0].data, &other.data) {
             rt.budget.steps(100 + (x.text().len() + y.text().len()) / 64)?;
         }
-        if equal(&a[0], other)? {
+        if numeric(&a[0], other, rt).map_or_else(|| equal(&a[0], other), |order| Ok(order.is_eq()))? {
             return Ok(true.into());
         }
     }
@@ -59,7 +60,24 @@ fn equal(a: &Value, b: &Value) -> Result<bool> {
     })
 }
 
-fn order(a: &[Value]) -> Result<Ordering> {
+/// The order of two numbers of any types, where the set allows that. NaN is greater, as in [`order`].
+fn numeric(a: &Value, b: &Value, rt: &Runtime) -> Option<Ordering> {
+    // A large integer may round to the float without being equal to it.
+    let mixed = |n: i64, f: f64| Some((n as f64).partial_cmp(&f)?.then(i128::from(n).cmp(&(f as i128))));
+    let order = match (&a.data, &b.data) {
+        _ if !rt.is_davit() => return None,
+        (Data::Int(x, _), Data::Int(y, _)) => Some(x.cmp(y)),
+        (Data::Int(n, _), Data::Float(f)) => mixed(*n, *f),
+        (Data::Float(f), Data::Int(n, _)) => mixed(*n, *f).map(Ordering::reverse),
+        _ => return None,
+    };
+    Some(order.unwrap_or(Ordering::Greater))
+}
+
+fn order(a: &[Value], rt: &Runtime) -> Result<Ordering> {
+    if let Some(order) = numeric(&a[0], &a[1], rt) {
+        return Ok(order);
+    }
     match (&a[0].data, &a[1].data) {
         (Data::Int(x, _), Data::Int(y, _)) => Ok(x.cmp(y)),
         // Go defines `gt` as "not `le`", which makes it true of NaN.
@@ -70,8 +88,11 @@ fn order(a: &[Value]) -> Result<Ordering> {
 }
 
 /// Go's `reflect.DeepEqual`, for which the types must be the same.
-pub(super) fn deep_equal(a: &Value, b: &Value, depth: usize, budget: &mut Budget) -> Result<bool> {
-    budget.steps(1 + a.bytes().len().min(b.bytes().len()) / 256)?;
+pub(super) fn deep_equal(a: &Value, b: &Value, depth: usize, rt: &mut Runtime) -> Result<bool> {
+    rt.budget.steps(1 + a.bytes().len().min(b.bytes().len()) / 256)?;
+    if let Some(order) = numeric(a, b, rt) {
+        return Ok(order.is_eq());
+    }
     if a.type_name() != b.type_name() {
         return Ok(false);
     }
@@ -81,7 +102,7 @@ pub(super) fn deep_equal(a: &Value, b: &Value, depth: usize, budget: &mut Budget
                 return Ok(false);
             }
             for (x, y) in x.items.iter().zip(&y.items) {
-                if !deep_equal(x, y, deeper(depth)?, budget)? {
+                if !deep_equal(x, y, deeper(depth)?, rt)? {
                     return Ok(false);
                 }
             }
@@ -90,8 +111,8 @@ pub(super) fn deep_equal(a: &Value, b: &Value, depth: usize, budget: &mut Budget
         (Data::Dict(x), Data::Dict(y)) => {
             let (x, y) = (x.slots.borrow(), y.slots.borrow());
             for (x, y) in x.iter().zip(y.iter()) {
-                budget.steps(x.0.len() / 256)?;
-                if x.0 != y.0 || !deep_equal(&x.1.value, &y.1.value, deeper(depth)?, budget)? {
+                rt.budget.steps(x.0.len() / 256)?;
+                if x.0 != y.0 || !deep_equal(&x.1.value, &y.1.value, deeper(depth)?, rt)? {
                     return Ok(false);
                 }
             }
@@ -99,7 +120,7 @@ pub(super) fn deep_equal(a: &Value, b: &Value, depth: usize, budget: &mut Budget
         }
         (Data::Object(x), Data::Object(y)) => {
             let (x, y) = (x.text(), y.text());
-            budget.steps(100 + (x.len() + y.len()) / 256)?;
+            rt.budget.steps(100 + (x.len() + y.len()) / 256)?;
             Ok(x == y)
         }
         _ => equal(a, b),

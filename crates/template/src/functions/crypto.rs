@@ -1,4 +1,4 @@
-//! Digests, AES, and passwords by the Master Password algorithm.
+//! Digests, AES, bcrypt, and passwords by the Master Password algorithm.
 
 use aes::Aes256;
 use aes::cipher::block_padding::Pkcs7;
@@ -6,7 +6,7 @@ use aes::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyIvInit};
 use data_encoding::{BASE64, HEXLOWER};
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, Sha512};
 
 use super::Param::{Int, Text};
 use super::{Function, encode, function};
@@ -26,9 +26,36 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("derivePassword", &[Int, Text, Text, Text, Text], derive_password),
 ];
 
+pub(super) const DAVIT: &[Function] = &[
+    function("sha512sum", &[Text], |a, rt| digest::<Sha512>(&a[0], rt)),
+    function("bcrypt", &[Text], |a, rt| Ok(hashed(&a[0], rt)?.into())).random(),
+    function("htpasswd", &[Text, Text], |a, rt| {
+        let user = a[0].bytes();
+        Ok(match user.contains(&b':') {
+            true => [b"invalid username: ", user].concat().into(),
+            false => [user, b":", hashed(&a[1], rt)?.as_bytes()].concat().into(),
+        })
+    })
+    .random(),
+];
+
 fn digest<D: Digest>(text: &Value, rt: &mut Runtime) -> Result<Value> {
     rt.budget.steps(5 + text.bytes().len() / 32)?;
     Ok(HEXLOWER.encode(&D::digest(text.bytes())).into())
+}
+
+/// Sprig gives the error as the result.
+fn hashed(password: &Value, rt: &mut Runtime) -> Result<String> {
+    const COST: u32 = 10;
+    if password.bytes().len() > 72 {
+        return Ok(
+            "failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".to_owned()
+        );
+    }
+    rt.budget.key_points(1)?;
+    let hash =
+        bcrypt::hash_with_salt(password.bytes(), COST, rt.random.bytes()).map_err(|_| "hashing failed")?;
+    Ok(hash.format_for_version(bcrypt::Version::TwoA))
 }
 
 /// Sprig uses the password itself, cut or padded with zeros.

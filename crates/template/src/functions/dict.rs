@@ -34,6 +34,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("deepCopy", &[Any], |a, rt| copy(&a[0], 0, rt.budget)).moving(),
 ];
 
+pub(super) const DAVIT: &[Function] = &[
+    function("get", &[Map, Text], |a, rt| {
+        Ok(a[0].get(a[1].bytes(), rt.budget)?.unwrap_or_else(|| "".into()))
+    })
+    .shallow(),
+    function("dig", &[Text, Any, Any], dig).variadic(Any).shallow(),
+];
+
 fn new(element: Element, slots: Slots, budget: &mut Budget) -> Result<Value> {
     // The smallest tree has room for eleven entries.
     budget.elements(if slots.is_empty() { 2 } else { 20 + slots.len() * 2 })?;
@@ -54,6 +62,20 @@ fn dict(a: &[Value], rt: &mut Runtime) -> Result<Value> {
 fn set(map: &Value, key: &Value, value: Value, rt: &mut Runtime) -> Result<()> {
     rt.edit(map.as_dict()?)?.extend([slot(key, value)]);
     Ok(())
+}
+
+/// Keys, a default, and the map.
+fn dig(a: &[Value], rt: &mut Runtime) -> Result<Value> {
+    let [keys @ .., default, map] = a else { return Err("a key is missing".into()) };
+    if let Some(key) = keys.iter().find(|key| !matches!(key.data, Data::Text(_))) {
+        return Err(format!("a key must be string, not {}", key.type_name()).into());
+    }
+    let mut found = map.clone();
+    for key in keys {
+        let Some(inner) = found.get(key.bytes(), rt.budget)? else { return Ok(default.clone()) };
+        found = inner;
+    }
+    Ok(found)
 }
 
 fn pluck(a: &[Value], rt: &mut Runtime) -> Result<Value> {

@@ -13,13 +13,25 @@ use crate::value::Data;
 use crate::{Budget, Value};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("toYaml", &[Any], |a, rt| Ok(davit_yaml::to_go_string(&yaml(&a[0], 0, rt.budget)?).into())),
-    function("toJson", &[Any], |a, rt| to_json(&a[0], false, rt)),
-    function("toPrettyJson", &[Any], |a, rt| to_json(&a[0], true, rt)),
+    function("toYaml", &[Any], |a, rt| {
+        Ok(davit_yaml::to_go_string(&yaml(&a[0], false, 0, rt.budget)?).into())
+    }),
+    function("toJson", &[Any], |a, rt| to_json(&a[0], Style::Compact, rt)),
+    function("toPrettyJson", &[Any], |a, rt| to_json(&a[0], Style::Pretty, rt)),
     function("b64enc", &[Text], |a, _| Ok(BASE64.encode(a[0].bytes()).into())),
     function("b32enc", &[Text], |a, _| Ok(BASE32.encode(a[0].bytes()).into())),
     function("b64dec", &[Text], |a, rt| decoded(&BASE64, "base64", &a[0], rt)),
     function("b32dec", &[Text], |a, rt| decoded(&BASE32, "base32", &a[0], rt)),
+];
+
+pub(super) const DAVIT: &[Function] = &[
+    function("toYaml", &[Any], |a, rt| trimmed(davit_yaml::to_string(&yaml(&a[0], true, 0, rt.budget)?))),
+    function("toYamlPretty", &[Any], |a, rt| {
+        trimmed(davit_yaml::to_indented_string(&yaml(&a[0], false, 0, rt.budget)?))
+    }),
+    function("mustToJson", &[Any], |a, rt| must(to_json(&a[0], Style::Compact, rt)?)),
+    function("mustToPrettyJson", &[Any], |a, rt| must(to_json(&a[0], Style::Pretty, rt)?)),
+    function("toRawJson", &[Any], |a, rt| must(to_json(&a[0], Style::Raw, rt)?)),
 ];
 
 /// Like Go, this skips line breaks and does not mind stray bits in the last character.
@@ -50,8 +62,12 @@ fn decoded(encoding: &Encoding, name: &str, text: &Value, rt: &mut Runtime) -> R
     })
 }
 
-/// Pays for the margins too, which grow with the depth.
-fn yaml(value: &Value, depth: usize, budget: &mut Budget) -> Result<serde_json::Value> {
+fn trimmed(text: String) -> Result<Value> {
+    Ok(text.strip_suffix('\n').unwrap_or(&text).into())
+}
+
+/// Pays for the margins too, which grow with the depth. Helm's `toYaml` goes by way of JSON.
+fn yaml(value: &Value, by_json: bool, depth: usize, budget: &mut Budget) -> Result<serde_json::Value> {
     let text = |bytes: &[u8], budget: &mut Budget| -> Result<String> {
         budget.steps(4 + bytes.len() / 8)?;
         budget.bytes((2 + bytes.find_iter("\n").count()) * (depth * 2 + 2))?;
@@ -61,19 +77,20 @@ fn yaml(value: &Value, depth: usize, budget: &mut Budget) -> Result<serde_json::
     budget.bytes(depth * 2)?;
     Ok(match &value.data {
         Data::Nil => serde_json::Value::Null,
+        Data::List(list) if list.nil && by_json => serde_json::Value::Null,
         Data::Bool(b) => (*b).into(),
         Data::Int(n, _) => (*n).into(),
         Data::Float(f) => serde_json::Number::from_f64(*f).ok_or("Kubernetes has no infinity or NaN")?.into(),
         Data::Text(bytes) => text(bytes, budget)?.into(),
         Data::List(list) => {
-            list.items.iter().map(|item| yaml(item, depth + 1, budget)).collect::<Result<_>>()?
+            list.items.iter().map(|item| yaml(item, by_json, depth + 1, budget)).collect::<Result<_>>()?
         }
         Data::Dict(dict) => (dict.slots.borrow().iter())
-            .map(|(key, slot)| Ok((text(key, budget)?, yaml(&slot.value, depth + 1, budget)?)))
+            .map(|(key, slot)| Ok((text(key, budget)?, yaml(&slot.value, by_json, depth + 1, budget)?)))
             .collect::<Result<_>>()?,
         // Go writes a struct's fields in small letters.
-        Data::Object(object) => match yaml(&object.plain(), depth, budget)? {
-            serde_json::Value::Object(fields) => {
+        Data::Object(object) => match yaml(&object.plain(), by_json, depth, budget)? {
+            serde_json::Value::Object(fields) if !by_json => {
                 fields.into_iter().map(|(k, v)| (k.to_lowercase(), v)).collect()
             }
             other => other,
@@ -81,8 +98,21 @@ fn yaml(value: &Value, depth: usize, budget: &mut Budget) -> Result<serde_json::
     })
 }
 
-fn to_json(value: &Value, pretty: bool, rt: &mut Runtime) -> Result<Value> {
-    let mut json = Json { out: String::new(), pretty, finite: true, budget: rt.budget };
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Compact,
+    Pretty,
+    /// Compact, without escapes for HTML.
+    Raw,
+}
+
+/// Fails where [`to_json`] gave nothing.
+fn must(json: Value) -> Result<Value> {
+    if json.is_true() { Ok(json) } else { Err("JSON has no infinity or NaN".into()) }
+}
+
+fn to_json(value: &Value, style: Style, rt: &mut Runtime) -> Result<Value> {
+    let mut json = Json { out: String::new(), style, finite: true, budget: rt.budget };
     json.value(value, 0)?;
     // Sprig drops the error, and the text with it.
     Ok(if json.finite { json.out.into() } else { "".into() })
@@ -90,7 +120,7 @@ fn to_json(value: &Value, pretty: bool, rt: &mut Runtime) -> Result<Value> {
 
 struct Json<'a> {
     out: String,
-    pretty: bool,
+    style: Style,
     finite: bool,
     budget: &'a mut Budget,
 }
@@ -135,7 +165,7 @@ impl Json<'_> {
             self.new_line(depth + 1)?;
             if let Some(key) = key {
                 self.string(key)?;
-                self.out += if self.pretty { ": " } else { ":" };
+                self.out += if self.style == Style::Pretty { ": " } else { ":" };
             }
             self.value(value, depth + 1)?;
         }
@@ -147,7 +177,7 @@ impl Json<'_> {
     }
 
     fn new_line(&mut self, depth: usize) -> Result<()> {
-        if self.pretty {
+        if self.style == Style::Pretty {
             self.budget.bytes(depth * 2)?;
             self.out.push('\n');
             self.out += &"  ".repeat(depth);
@@ -168,6 +198,7 @@ impl Json<'_> {
                     '\n' => self.out.write_str("\\n"),
                     '\r' => self.out.write_str("\\r"),
                     '\t' => self.out.write_str("\\t"),
+                    '<' | '>' | '&' if self.style == Style::Raw => self.out.write_char(c),
                     ..' ' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
                         write!(self.out, "\\u{:04x}", u32::from(c))
                     }

@@ -5,10 +5,10 @@
 //! one from a drawn starting point, which does not depend on how candidates are tested.
 
 use num_bigint::BigUint;
-use p256::elliptic_curve::sec1::ToSec1Point;
 use sha2::{Digest, Sha256};
 
 use super::Param::Text;
+use super::signer::Key;
 use super::{Function, Stream, der, function};
 use crate::Value;
 use crate::error::Result;
@@ -25,6 +25,7 @@ fn generate(a: &[Value], rt: &mut Runtime) -> Result<Value> {
         "" | "rsa" => rt.budget.key_points(8).map(|()| Rsa::generate(4096, &mut rt.random).pem())?,
         "dsa" => rt.budget.key_points(8).map(|()| dsa(&mut rt.random))?,
         "ecdsa" => rt.budget.steps(50_000).map(|()| ecdsa(&mut rt.random))?,
+        "ed25519" if rt.is_davit() => rt.budget.steps(50).map(|()| Key::Ed25519(rt.random.bytes()).pem())?,
         other => format!("Unknown type {other}"),
     }))
 }
@@ -72,8 +73,11 @@ impl Rsa {
     }
 
     pub fn from_pem(text: &str) -> Option<Rsa> {
-        let bytes = der::from_pem(text)?;
-        let numbers = der::elements(der::inside(der::SEQUENCE, &bytes)?)
+        Rsa::from_der(&der::from_pem(text)?)
+    }
+
+    pub fn from_der(bytes: &[u8]) -> Option<Rsa> {
+        let numbers = der::elements(der::inside(der::SEQUENCE, bytes)?)
             .map(|(tag, content)| (tag == der::INTEGER).then(|| BigUint::from_bytes_be(content)));
         let key = Rsa(numbers.take(9).collect::<Option<Vec<_>>>()?.try_into().ok()?);
         let [_, n, _, d, ..] = &key.0;
@@ -119,17 +123,9 @@ fn dsa(random: &mut Stream) -> String {
 }
 
 fn ecdsa(random: &mut Stream) -> String {
-    const P256: &[u8] = &[0x2A, 0x86, 0x48, 0xCE, 0x3D, 3, 1, 7];
     loop {
-        let secret: [u8; 32] = random.bytes();
-        if let Ok(key) = p256::SecretKey::from_slice(&secret) {
-            let fields = [
-                der::element(der::INTEGER, &[1]),
-                der::element(der::OCTET_STRING, &secret),
-                der::element(0xA0, &der::element(der::OID, P256)),
-                der::element(0xA1, &der::bits(key.public_key().to_sec1_point(false).as_bytes())),
-            ];
-            return der::to_pem("EC PRIVATE KEY", &der::sequence(&fields));
+        if let Ok(key) = p256::ecdsa::SigningKey::from_slice(&random.bytes::<32>()) {
+            return Key::P256(key).pem();
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Lists. Each function makes a new one, in which the elements keep their own origins.
 
-use super::Param::Any;
+use super::Param::{Any, Int};
 use super::compare::deep_equal;
 use super::number::to_int;
 use super::{Function, function};
@@ -28,12 +28,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("uniq", &[Any], uniq).shallow(),
     function("without", &[Any], without).variadic(Any).shallow(),
     function("has", &[Any, Any], |a, rt| {
-        Ok((!a[1].is_nil() && holds(&a[1].as_list()?.items, &a[0], rt.budget)?).into())
+        Ok((!a[1].is_nil() && holds(&a[1].as_list()?.items, &a[0], rt)?).into())
     }),
     function("toStrings", &[Any], |a, rt| Ok(Value::list_of(Element::Text, strings(&a[0], rt.budget)?)))
         .shallow(),
     function("sortAlpha", &[Any], sort_alpha).shallow(),
 ];
+
+pub(super) const DAVIT: &[Function] = &[function("chunk", &[Int, Any], chunk).shallow()];
 
 fn list(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     rt.budget.elements(2 + a.len())?;
@@ -71,7 +73,7 @@ fn slice(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     }
     let position = |value: &Value| {
         rt.budget.bytes(value.bytes().len())?;
-        Ok(usize::try_from(to_int(value)).unwrap_or(usize::MAX))
+        Ok(usize::try_from(to_int(value, rt)).unwrap_or(usize::MAX))
     };
     let positions = a[1..].iter().map(position).collect::<Result<Vec<_>>>()?;
     let range = *positions.first().unwrap_or(&0)..*positions.get(1).unwrap_or(&list.items.len());
@@ -80,9 +82,9 @@ fn slice(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     Ok(Value::list_of(list.element, items.to_vec()))
 }
 
-fn holds(items: &[Value], wanted: &Value, budget: &mut Budget) -> Result<bool> {
+fn holds(items: &[Value], wanted: &Value, rt: &mut Runtime) -> Result<bool> {
     for item in items {
-        if deep_equal(item, wanted, 0, budget)? {
+        if deep_equal(item, wanted, 0, rt)? {
             return Ok(true);
         }
     }
@@ -92,7 +94,7 @@ fn holds(items: &[Value], wanted: &Value, budget: &mut Budget) -> Result<bool> {
 fn uniq(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     let mut kept = vec![];
     for item in a[0].items(rt.budget)? {
-        if !holds(&kept, &item, rt.budget)? {
+        if !holds(&kept, &item, rt)? {
             kept.push(item);
         }
     }
@@ -102,7 +104,7 @@ fn uniq(a: &[Value], rt: &mut Runtime) -> Result<Value> {
 fn without(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     let mut kept = vec![];
     for item in a[0].items(rt.budget)? {
-        if !holds(&a[1..], &item, rt.budget)? {
+        if !holds(&a[1..], &item, rt)? {
             kept.push(item);
         }
     }
@@ -121,4 +123,11 @@ fn sort_alpha(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     rt.budget.steps(items.iter().map(|item| 4 + item.bytes().len() / 64).sum())?;
     items.sort_by(|x, y| x.bytes().cmp(y.bytes()));
     Ok(Value::list_of(Element::Text, items))
+}
+
+fn chunk(a: &[Value], rt: &mut Runtime) -> Result<Value> {
+    let size =
+        usize::try_from(a[0].integer()).ok().filter(|&size| size > 0).ok_or("the size is not positive")?;
+    let items = a[1].items(rt.budget)?;
+    Ok(Value::list(items.chunks(size).map(|items| list(items, rt)).collect::<Result<_>>()?))
 }

@@ -8,7 +8,10 @@ mod builtin;
 mod case;
 mod certificate;
 mod compare;
+mod constraint;
 mod crypto;
+mod decimal;
+mod decode;
 mod der;
 mod dict;
 mod duration;
@@ -17,13 +20,19 @@ mod keys;
 mod layout;
 mod list;
 mod number;
+mod path;
 mod pattern;
 mod random;
 mod regex;
 mod semver;
+mod signer;
 mod text;
 mod time;
+mod toml;
 mod url;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 pub(crate) use pattern::Pattern;
 pub(crate) use random::Stream;
@@ -43,33 +52,111 @@ pub enum Functions {
     Davit,
 }
 
+/// What both sets have. A body in which Sprig 2 and 3 differ a little asks [`Runtime::is_davit`].
+const COMMON: &[&[Function]] = &[
+    builtin::FUNCTIONS,
+    compare::FUNCTIONS,
+    text::FUNCTIONS,
+    number::FUNCTIONS,
+    list::FUNCTIONS,
+    dict::FUNCTIONS,
+    encode::FUNCTIONS,
+    case::FUNCTIONS,
+    regex::FUNCTIONS,
+    semver::FUNCTIONS,
+    url::FUNCTIONS,
+    time::FUNCTIONS,
+    random::FUNCTIONS,
+    crypto::FUNCTIONS,
+    keys::FUNCTIONS,
+    certificate::FUNCTIONS,
+];
+
+/// What [`Functions::Davit`] adds, or puts in the place of a common function.
+const DAVIT: &[&[Function]] = &[
+    builtin::DAVIT,
+    text::DAVIT,
+    number::DAVIT,
+    decimal::DAVIT,
+    list::DAVIT,
+    dict::DAVIT,
+    encode::DAVIT,
+    decode::DAVIT,
+    toml::DAVIT,
+    case::DAVIT,
+    regex::DAVIT,
+    path::DAVIT,
+    constraint::DAVIT,
+    time::DAVIT,
+    random::DAVIT,
+    crypto::DAVIT,
+    certificate::DAVIT,
+];
+
+/// Further names in [`Functions::Davit`]. Most are for functions that panic in Go where their `must` form
+/// returns an error, which a template cannot tell apart.
+const ALIASES: &[(&str, &str)] = &[
+    ("mustAppend", "append"),
+    ("mustChunk", "chunk"),
+    ("mustCompact", "compact"),
+    ("mustDeepCopy", "deepCopy"),
+    ("mustFirst", "first"),
+    ("mustHas", "has"),
+    ("mustInitial", "initial"),
+    ("mustLast", "last"),
+    ("mustMerge", "merge"),
+    ("mustMergeOverwrite", "mergeOverwrite"),
+    ("mustPrepend", "prepend"),
+    ("mustPush", "push"),
+    ("mustRegexFind", "regexFind"),
+    ("mustRegexFindAll", "regexFindAll"),
+    ("mustRegexReplaceAll", "regexReplaceAll"),
+    ("mustRegexReplaceAllLiteral", "regexReplaceAllLiteral"),
+    ("mustRegexSplit", "regexSplit"),
+    ("mustRest", "rest"),
+    ("mustReverse", "reverse"),
+    ("mustSlice", "slice"),
+    ("mustToRawJson", "toRawJson"),
+    ("mustToToml", "toToml"),
+    ("mustToYaml", "toYaml"),
+    ("mustUniq", "uniq"),
+    ("mustWithout", "without"),
+    ("osBase", "base"),
+    ("osClean", "clean"),
+    ("osDir", "dir"),
+    ("osExt", "ext"),
+    ("osIsAbs", "isAbs"),
+    ("must_date_modify", "mustDateModify"),
+];
+
+static DAVIT_BY_NAME: LazyLock<BTreeMap<&str, Function>> = LazyLock::new(|| {
+    let functions = COMMON.iter().chain(DAVIT).copied().flatten();
+    let mut by_name: BTreeMap<_, _> = functions.map(|function| (function.name, *function)).collect();
+    for &(name, original) in ALIASES {
+        let alias = by_name.get(original).map(|function| (name, Function { name, ..*function }));
+        by_name.extend(alias);
+    }
+    by_name
+});
+
 impl Functions {
-    pub(crate) fn all(self) -> impl Iterator<Item = &'static Function> {
-        let tables = match self {
-            Functions::Kudo | Functions::Davit => [
-                builtin::FUNCTIONS,
-                compare::FUNCTIONS,
-                text::FUNCTIONS,
-                number::FUNCTIONS,
-                list::FUNCTIONS,
-                dict::FUNCTIONS,
-                encode::FUNCTIONS,
-                case::FUNCTIONS,
-                regex::FUNCTIONS,
-                semver::FUNCTIONS,
-                url::FUNCTIONS,
-                time::FUNCTIONS,
-                random::FUNCTIONS,
-                crypto::FUNCTIONS,
-                keys::FUNCTIONS,
-                certificate::FUNCTIONS,
-            ],
-        };
-        tables.into_iter().flatten()
+    pub(crate) fn all(self) -> Box<dyn Iterator<Item = &'static Function>> {
+        match self {
+            Functions::Kudo => Box::new(COMMON.iter().copied().flatten()),
+            Functions::Davit => Box::new(DAVIT_BY_NAME.values()),
+        }
     }
 
     pub(crate) fn find(self, name: &str) -> Result<&'static Function, String> {
-        self.all().find(|function| function.name == name).ok_or_else(|| {
+        let refuse = |what| Err(format!("function {name:?} is not available: a template cannot read {what}"));
+        let found = match (self, name) {
+            (Functions::Kudo, _) => self.all().find(|function| function.name == name),
+            (Functions::Davit, "env" | "expandenv") => return refuse("the environment; use a parameter"),
+            (Functions::Davit, "getHostByName") => return refuse("the network; use a parameter"),
+            (Functions::Davit, "lookup") => return refuse("the cluster; use a parameter and argumentsFrom"),
+            (Functions::Davit, _) => DAVIT_BY_NAME.get(name),
+        };
+        found.ok_or_else(|| {
             format!("function {name:?} is not defined{}", suggestion(name, self.all().map(|f| f.name)))
         })
     }
@@ -86,7 +173,7 @@ pub(crate) fn members(value: &Value) -> &'static [Function] {
 
 type Run = fn(&[Value], &mut Runtime) -> Result<Value>;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Function {
     pub name: &'static str,
     pub body: Body,
@@ -98,11 +185,14 @@ pub(crate) struct Function {
     reads: Reads,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Body {
     Run(Run),
     /// Gives the first argument of this truth, or else the last; later ones are not evaluated.
     StopAt(bool),
+    /// These two run templates, so the evaluator does their work.
+    Include,
+    Tpl,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,7 +211,7 @@ pub(crate) enum Param {
     Named(&'static str),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 enum Reads {
     /// The result has the origin of all that is in the arguments.
     Everything,
@@ -138,6 +228,17 @@ const fn function(name: &'static str, params: &'static [Param], run: Run) -> Fun
 const fn short_circuit(name: &'static str, stop_at: bool) -> Function {
     let (params, rest) = (&[Param::Any], Some(Param::Any));
     Function { name, body: Body::StopAt(stop_at), random: false, params, rest, reads: Reads::Surface }
+}
+
+const fn rendering(name: &'static str, body: Body) -> Function {
+    Function {
+        name,
+        body,
+        random: false,
+        params: &[Param::Text, Param::Any],
+        rest: None,
+        reads: Reads::Nothing,
+    }
 }
 
 impl Function {
@@ -172,13 +273,22 @@ impl Function {
     }
 
     /// Go lets nil stand for a map or a list, unless it comes straight from a field.
-    pub fn accept(&self, position: usize, value: Value, from_field: bool) -> Result<Value> {
+    pub fn accept(&self, position: usize, value: Value, from_field: bool, rt: &Runtime) -> Result<Value> {
         let wanted = match self.param(position) {
             Param::Any => return Ok(value),
             Param::Map if value.is_nil() && !from_field => {
                 return Ok(Value::map([]).with_origin(&value.origin));
             }
             Param::Slice if value.is_nil() && !from_field => return Ok(Value::nil_list(Element::Any)),
+            // Whole parameters are int64, whatever their declared type.
+            Param::Int | Param::Float
+                if rt.is_davit() && matches!(value.data, Data::Int(_, IntType::Int64)) =>
+            {
+                let n = value.integer();
+                let converted =
+                    if self.param(position) == Param::Int { Value::int(n) } else { (n as f64).into() };
+                return Ok(converted.with_origin(&value.origin));
+            }
             Param::Text => "string",
             Param::Int => "int",
             Param::Float => "float64",
@@ -215,6 +325,7 @@ impl Function {
         let result = match self.body {
             Body::Run(run) => run(arguments, runtime)?,
             Body::StopAt(_) => arguments.last().cloned().unwrap_or_default(),
+            Body::Include | Body::Tpl => return Err("only a template can call it".into()),
         };
         match self.reads {
             Reads::Everything => runtime.budget.bytes(result.bytes().len())?,

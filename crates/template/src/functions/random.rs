@@ -3,7 +3,7 @@
 //! Users' passwords and keys are made from this stream, so neither it nor the way in which a function
 //! draws on it may ever change. docs/templates.md specifies both, and tests pin them.
 
-use data_encoding::HEXLOWER;
+use data_encoding::{BASE64, HEXLOWER};
 use sha2::{Digest, Sha256};
 
 use super::Param::{Int, Text};
@@ -19,6 +19,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("randAscii", &[Int], |a, rt| text(&a[0], |_| true, rt)).random(),
     function("shuffle", &[Text], shuffle).random(),
     function("uuidv4", &[], uuid).random(),
+];
+
+pub(super) const DAVIT: &[Function] = &[
+    function("randBytes", &[Int], |a, rt| {
+        let count = usize::try_from(a[0].integer()).map_err(|_| "the count is negative")?;
+        rt.budget.steps(count.saturating_add(5))?;
+        Ok(BASE64.encode(&(0..count).map(|_| rt.random.byte()).collect::<Vec<_>>()).into())
+    })
+    .random(),
+    function("randInt", &[Int, Int], integer).random(),
 ];
 
 /// SHA-256 in counter mode.
@@ -66,6 +76,22 @@ fn text(count: &Value, allowed: fn(&u8) -> bool, rt: &mut Runtime) -> Result<Val
     rt.budget.steps(count.saturating_add(5))?;
     let alphabet: Vec<u8> = (b' '..=b'~').filter(allowed).collect();
     Ok((0..count).map(|_| alphabet[rt.random.below(alphabet.len())]).collect::<Vec<_>>().into())
+}
+
+/// As [`Stream::below`], from 8 bytes.
+fn integer(a: &[Value], rt: &mut Runtime) -> Result<Value> {
+    let (low, high) = (a[0].integer(), a[1].integer());
+    if high <= low {
+        return Err("the second number must be greater than the first".into());
+    }
+    rt.budget.steps(5)?;
+    let bound = u128::from(high.abs_diff(low));
+    loop {
+        let draw = u128::from(u64::from_be_bytes(rt.random.bytes()));
+        if draw < (1 << 64) / bound * bound {
+            return Ok(Value::int(low.wrapping_add_unsigned((draw % bound) as u64)));
+        }
+    }
 }
 
 fn shuffle(a: &[Value], rt: &mut Runtime) -> Result<Value> {

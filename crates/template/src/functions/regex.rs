@@ -25,6 +25,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("regexSplit", &[Text, Text, Int], split),
 ];
 
+pub(super) const DAVIT: &[Function] = &[
+    function("mustRegexMatch", &[Text, Text], |a, rt| Ok((!matched(a, 1, rt)?.is_empty()).into())),
+    function("regexQuoteMeta", &[Text], |a, rt| {
+        rt.budget.characters(a[0].bytes().len())?;
+        let escape = |byte| br"\.+*?()|[]{}^$".contains(&byte).then_some(b'\\').into_iter().chain([byte]);
+        Ok(a[0].bytes().iter().copied().flat_map(escape).collect::<Vec<_>>().into())
+    }),
+];
+
 fn compiled(text: &Value, rt: &mut Runtime) -> Result<Result<Rc<Pattern>, &'static str>> {
     if let Some(known) = rt.patterns.get(text.bytes()) {
         return Ok(known.clone());

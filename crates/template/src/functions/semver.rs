@@ -40,9 +40,9 @@ fn compared(a: &[Value]) -> Result<Ordering> {
 }
 
 #[derive(Default)]
-struct Version {
-    numbers: [i64; 3],
-    prerelease: String,
+pub(super) struct Version {
+    pub numbers: [i64; 3],
+    pub prerelease: String,
     metadata: String,
     original: String,
 }
@@ -71,7 +71,7 @@ impl Object for Version {
 
 impl Version {
     /// Also gives the position of the first wildcard and how many numbers were written.
-    fn parse(text: &str) -> Option<(Version, Option<usize>, usize)> {
+    pub fn parse(text: &str) -> Option<(Version, Option<usize>, usize)> {
         fn suffix(text: &str, mark: char) -> Option<(&str, String)> {
             let Some((rest, suffix)) = text.split_once(mark) else { return Some((text, String::new())) };
             let word =
@@ -92,7 +92,14 @@ impl Version {
         Some((version, wildcard, rest.split('.').count()))
     }
 
-    fn compare(&self, other: &Version) -> Ordering {
+    /// Sprig 3 refuses a number with a leading zero in the prerelease.
+    pub fn is_strict(&self) -> bool {
+        let padded =
+            |word: &str| word.len() > 1 && word.starts_with('0') && word.bytes().all(|b| b.is_ascii_digit());
+        !self.prerelease.split('.').any(padded)
+    }
+
+    pub fn compare(&self, other: &Version) -> Ordering {
         // Numbers come before words, as `Ok` does before `Err`.
         fn words(version: &Version) -> impl Iterator<Item = Result<u64, &str>> {
             version.prerelease.split('.').map(|word| word.parse().map_err(|_| word))
@@ -102,10 +109,10 @@ impl Version {
     }
 }
 
-fn version(text: &Value, rt: &mut Runtime) -> Result<Version> {
+pub(super) fn version(text: &Value, rt: &mut Runtime) -> Result<Version> {
     rt.budget.steps(text.bytes().len())?;
     match Version::parse(&text.text()) {
-        Some((version, None, _)) => Ok(version),
+        Some((version, None, _)) if !rt.is_davit() || version.is_strict() => Ok(version),
         _ => Err(format!("{} is not a version", text.shown()).into()),
     }
 }

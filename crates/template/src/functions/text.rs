@@ -58,6 +58,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("hello", &[], |_, _| Ok("Hello!".into())),
 ];
 
+pub(super) const DAVIT: &[Function] = &[function("trunc", &[Int, Text], |a, _| {
+    let (count, length) = (a[0].integer(), a[1].bytes().len() as i64);
+    if count < 0 { cut(&a[1], (length + count).max(0), length) } else { cut(&a[1], 0, count.min(length)) }
+})];
+
 /// The values that are not nil, each as a dressed string, with spaces between.
 fn spaced(values: &[Value], budget: &mut Budget, dress: fn(&[u8]) -> Vec<u8>) -> Result<Value> {
     let mut parts = vec![];

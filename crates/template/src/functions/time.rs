@@ -36,6 +36,29 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("unixEpoch", &[Named(TYPE)], |a, _| Ok(since_epoch(&a[0], SECOND)?.to_string().into())),
 ];
 
+pub(super) const DAVIT: &[Function] = &[
+    function("mustDateModify", &[Text, Named(TYPE)], |a, rt| {
+        let change = nanoseconds(&a[0], rt)?;
+        add(&a[1], change.ok_or_else(|| format!("{} is not a duration", a[0].shown()))?)
+    }),
+    function("mustToDate", &[Text, Text], |a, rt| {
+        rt.budget.steps(a[0].bytes().len() * 2)?;
+        let time = layout::parse(&a[0].text(), &a[1].text());
+        Ok(Value::object(Time(
+            time.ok_or_else(|| format!("{} is not a time like {}", a[1].shown(), a[0].shown()))?,
+        )))
+    }),
+    // Sprig takes any other type, `int` too, for zero.
+    function("duration", &[Any], |a, _| {
+        let seconds = match a[0].data {
+            Data::Int(seconds, IntType::Int64) => seconds,
+            _ => a[0].text().parse().unwrap_or(0),
+        };
+        Ok(duration::format(seconds.wrapping_mul(SECOND)).into())
+    }),
+    function("durationRound", &[Any], round),
+];
+
 const MEMBERS: &[Function] = &[
     function("Unix", &[], |a, _| since_epoch(&a[0], SECOND).map(Value::int64)),
     function("UnixMilli", &[], |a, _| since_epoch(&a[0], 1_000_000).map(Value::int64)),
@@ -145,6 +168,30 @@ fn add(time: &Value, nanoseconds: i64) -> Result<Value> {
 fn modify(a: &[Value], rt: &mut Runtime) -> Result<Value> {
     rt.budget.steps(a[0].bytes().len())?;
     add(&a[1], duration::parse(&a[0].text()).unwrap_or(0))
+}
+
+fn nanoseconds(text: &Value, rt: &mut Runtime) -> Result<Option<i64>> {
+    rt.budget.steps(text.bytes().len())?;
+    Ok(match &*text.text() {
+        "0" | "+0" | "-0" => Some(0),
+        "" | "+" | "-" => None,
+        text => duration::parse(text),
+    })
+}
+
+/// In the largest unit of which there is more than one.
+fn round(a: &[Value], rt: &mut Runtime) -> Result<Value> {
+    const DAY: u64 = 86_400;
+    let length = match (&a[0].data, zoned(&a[0])) {
+        (Data::Int(length, IntType::Int64), _) => *length,
+        (_, Ok(time)) => duration::value(rt.now.duration_since(time.timestamp()).as_nanos()).integer(),
+        _ => nanoseconds(&a[0], rt)?.unwrap_or(0),
+    }
+    .unsigned_abs();
+    let units = [(365 * DAY, "y"), (30 * DAY, "mo"), (DAY, "d"), (3600, "h"), (60, "m"), (1, "s")];
+    let unit =
+        units.map(|(seconds, name)| (seconds * SECOND as u64, name)).into_iter().find(|unit| length > unit.0);
+    Ok(unit.map_or_else(|| "0s".to_owned(), |(size, name)| format!("{}{name}", length / size)).into())
 }
 
 fn ago(a: &[Value], rt: &mut Runtime) -> Result<Value> {

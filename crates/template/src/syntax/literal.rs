@@ -4,7 +4,7 @@ use bstr::ByteVec;
 
 use super::Number;
 
-pub(super) fn number(text: &str) -> Option<Number> {
+pub(crate) fn number(text: &str) -> Option<Number> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text).to_ascii_lowercase();
     let (radix, digits) = match unsigned.as_bytes() {
         [b'0', b'x', ..] => (16, &unsigned[2..]),

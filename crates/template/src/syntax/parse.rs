@@ -8,6 +8,7 @@ use super::{Command, File, Node, NodeKind, Operand, Pipeline, ROOT, Term, Variab
 use crate::Functions;
 use crate::budget::MAX_NESTING;
 use crate::error::{Fault, Result};
+use crate::functions::Body;
 
 pub(crate) fn parse(name: &str, source: &str, functions: Functions) -> Result<File> {
     let mut parser = Parser {
@@ -316,7 +317,7 @@ impl<'a> Parser<'a> {
             | Kind::Mark(_) => return Err(unexpected(&token)),
             Kind::Word(name) => {
                 let function = self.functions.find(name).map_err(|message| Fault::syntax(line, message))?;
-                self.file.uses_randomness |= function.random;
+                self.file.uses_randomness |= function.random || matches!(function.body, Body::Tpl);
                 Term::Function(function)
             }
             Kind::Variable => match self.variable(token.text) {

@@ -3,25 +3,45 @@
 //! Every node and operand costs a step. Everything that recurses passes through [`Evaluator::nested`],
 //! which is what bounds the stack.
 
+mod calls;
+
+use std::sync::Arc;
+
 use crate::budget::MAX_CALL_DEPTH;
 use crate::error::{Fault, Result, suggestion};
 use crate::functions::{self, Body, Function, Param};
 use crate::rendered::{Output, Rendered};
 use crate::runtime::Runtime;
-use crate::syntax::{File, Node, NodeKind, Operand, Pipeline, ROOT, Term, Variable};
+use crate::syntax::{Node, NodeKind, Operand, Pipeline, Term, Variable};
 use crate::value::{Data, IntType};
-use crate::{Origin, Value, format};
+use crate::{Origin, Source, Template, Value, format};
 
-pub(crate) fn render(file: &File, name: &str, data: &Value, runtime: Runtime) -> Result<Rendered> {
-    let mut evaluator = Evaluator { file, runtime, output: Output::default(), variables: vec![], depth: 0 };
-    evaluator.template(name, data)?;
+pub(crate) fn render(template: &Template, data: &Value, runtime: Runtime) -> Result<Rendered> {
+    let mut evaluator = Evaluator {
+        sources: template.helpers.iter().chain([&template.source]).cloned().collect(),
+        current: template.source.clone(),
+        call_line: None,
+        runtime,
+        output: Output::default(),
+        included: Output::default(),
+        variables: vec![],
+        depth: 0,
+    };
+    evaluator.template(&Value::string(&template.source.name), data)?;
     evaluator.output.finish()
 }
 
 struct Evaluator<'a> {
-    file: &'a File,
+    /// Where templates are looked up, from the last to the first.
+    sources: Vec<Arc<Source>>,
+    /// That of the running template.
+    current: Arc<Source>,
+    /// While another file writes, the line of the rendered file that led there.
+    call_line: Option<usize>,
     runtime: Runtime<'a>,
     output: Output,
+    /// What the last `include` or `tpl` wrote.
+    included: Output,
     /// Those of the running template, innermost last.
     variables: Vec<(Variable, Value)>,
     depth: usize,
@@ -61,22 +81,6 @@ impl Evaluator<'_> {
         result
     }
 
-    fn template(&mut self, name: &str, data: &Value) -> Result<()> {
-        self.runtime.budget.bytes(name.len())?;
-        self.runtime.budget.steps(2)?;
-        let Some(body) = self.file.templates.get(name) else {
-            let mut known: Vec<_> = self.file.templates.keys().map(String::as_str).collect();
-            known.sort_unstable();
-            return Err(
-                format!("template {name:?} is not defined{}", suggestion(name, known.into_iter())).into()
-            );
-        };
-        let outer = std::mem::replace(&mut self.variables, vec![(ROOT, data.clone())]);
-        self.nodes(body, data)?;
-        self.variables = outer;
-        Ok(())
-    }
-
     fn nodes(&mut self, nodes: &[Node], dot: &Value) -> Result<Flow> {
         self.nested(|this| {
             for node in nodes {
@@ -97,7 +101,7 @@ impl Evaluator<'_> {
             NodeKind::Action(pipeline) => return self.action(pipeline, node.line, dot),
             NodeKind::Template { name, data } => {
                 let data = data.as_ref().map_or(Ok(Value::nil()), |data| self.pipeline(data, dot))?;
-                return self.template(name, &data).map(|()| Flow::Next);
+                return self.template_action(name, &data, node.line).map(|()| Flow::Next);
             }
             NodeKind::Break => Flow::Break,
             NodeKind::Continue => Flow::Continue,
@@ -114,7 +118,10 @@ impl Evaluator<'_> {
         self.runtime.budget.output(bytes.len())?;
         // The record of who wrote it can be far larger than the text.
         self.runtime.budget.elements(2)?;
-        self.output.write(bytes, line, origin);
+        match self.call_line {
+            Some(line) => self.output.write(bytes, line, Some(origin.unwrap_or_default())),
+            None => self.output.write(bytes, line, origin),
+        }
         Ok(Flow::Next)
     }
 
@@ -122,6 +129,9 @@ impl Evaluator<'_> {
         let value = self.pipeline(pipeline, dot)?;
         if !pipeline.variables.is_empty() {
             return Ok(Flow::Next);
+        }
+        if let Some(margin) = calls::margin(pipeline) {
+            return self.write_included(margin, line);
         }
         let text = match value.data {
             Data::Nil => Value::string("<no value>").with_origin(&value.origin),
@@ -190,7 +200,7 @@ impl Evaluator<'_> {
 
     fn variable(&mut self, variable: Variable) -> Result<&mut Value> {
         let Some(at) = self.variables.iter().rposition(|(declared, _)| *declared == variable) else {
-            return Err(format!("undefined variable {}", self.file.variables[variable]).into());
+            return Err(format!("undefined variable {}", self.current.file.variables[variable]).into());
         };
         self.runtime.budget.steps((self.variables.len() - at) / 32)?;
         Ok(&mut self.variables[at].1)
@@ -230,7 +240,7 @@ impl Evaluator<'_> {
 
     fn term(&mut self, term: &Term, arguments: Arguments, dot: &Value) -> Result<Value> {
         self.runtime.budget.steps(1)?;
-        Ok(match term {
+        let value = match term {
             Term::Function(function) => return self.call(function, arguments, dot),
             _ if arguments.len() > 0 => return Err("only a function can take arguments".into()),
             Term::Dot => dot.clone(),
@@ -241,7 +251,15 @@ impl Evaluator<'_> {
             Term::Text(bytes) => Data::Text(bytes.clone()).into(),
             Term::Variable(variable) => self.variable(*variable)?.clone(),
             Term::Group(pipeline) => self.nested(|this| this.pipeline(pipeline, dot))?,
-        })
+        };
+        match term {
+            Term::Bool(_) | Term::Number(_) | Term::Text(_) => Ok(self.constant(value)),
+            _ => Ok(value),
+        }
+    }
+
+    fn constant(&self, value: Value) -> Value {
+        Value { origin: self.current.origin.clone().unwrap_or_default(), ..value }
     }
 
     fn field(&mut self, receiver: Value, name: &str, arguments: Arguments, dot: &Value) -> Result<Value> {
@@ -266,16 +284,18 @@ impl Evaluator<'_> {
         values.extend(arguments.receiver);
         for (i, operand) in arguments.written.iter().enumerate() {
             let value = match (&operand.term, function.param(i)) {
-                (Term::Number(number), Param::Float) => number.float.into(),
+                (Term::Number(number), Param::Float) => self.constant(number.float.into()),
                 (Term::Number(number), param @ (Param::Int | Param::Duration))
                     if let Some(n) = number.int =>
                 {
-                    Data::Int(n, if param == Param::Int { IntType::Int } else { IntType::Duration }).into()
+                    let kind = if param == Param::Int { IntType::Int } else { IntType::Duration };
+                    self.constant(Data::Int(n, kind).into())
                 }
                 _ => self.operand(operand, Arguments::default(), dot)?,
             };
-            let value =
-                function.accept(i, value, !operand.fields.is_empty()).map_err(|f| f.at(operand.line))?;
+            let value = function
+                .accept(i, value, !operand.fields.is_empty(), &self.runtime)
+                .map_err(|f| f.at(operand.line))?;
             let decided = matches!(function.body, Body::StopAt(truth) if value.is_true() == truth);
             values.push(value);
             if decided {
@@ -283,9 +303,13 @@ impl Evaluator<'_> {
             }
         }
         if let Some(value) = arguments.piped {
-            values.push(function.accept(arguments.written.len(), value, false)?);
+            values.push(function.accept(arguments.written.len(), value, false, &self.runtime)?);
         }
-        function.apply(&values, &mut self.runtime)
+        match (&function.body, &values[..]) {
+            (Body::Include, [name, data]) => self.include(name, data),
+            (Body::Tpl, [text, data]) => self.tpl(text, data),
+            _ => function.apply(&values, &mut self.runtime),
+        }
     }
 }
 

@@ -1,0 +1,134 @@
+//! One template running another: `template`, `include` and `tpl`.
+
+use std::mem::{replace, take};
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+
+use super::{Evaluator, Flow};
+use crate::error::{Result, suggestion};
+use crate::functions::Body;
+use crate::rendered::Output;
+use crate::syntax::{self, Command, Operand, Pipeline, ROOT, Term};
+use crate::{Origin, Source, Value};
+
+/// The name of the body of a text that `tpl` renders.
+const TEXT: &str = "(tpl)";
+
+impl Evaluator<'_> {
+    fn find(&mut self, name: &Value) -> Result<Arc<Source>> {
+        let text = name.text();
+        for source in self.sources.iter().rev() {
+            self.runtime.budget.bytes(text.len())?;
+            self.runtime.budget.steps(2)?;
+            if source.file.templates.contains_key(&*text) {
+                return Ok(source.clone());
+            }
+        }
+        if name.origin.is_confidential() {
+            return Err("template (hidden) is not defined".into());
+        }
+        let files = self.sources.iter().filter(|source| source.origin.is_none());
+        let mut known: Vec<_> =
+            files.flat_map(|source| source.file.templates.keys()).map(String::as_str).collect();
+        known.sort_unstable();
+        Err(format!("template {} is not defined{}", name.shown(), suggestion(&text, known.into_iter()))
+            .into())
+    }
+
+    fn run(&mut self, source: &Arc<Source>, name: &str, data: &Value) -> Result<()> {
+        let body = source.file.templates.get(name).map_or(&[][..], Vec::as_slice);
+        let variables = replace(&mut self.variables, vec![(ROOT, data.clone())]);
+        let caller = replace(&mut self.current, source.clone());
+        self.nodes(body, data).map_err(|fault| fault.leaving(source))?;
+        (self.variables, self.current) = (variables, caller);
+        Ok(())
+    }
+
+    pub(super) fn template(&mut self, name: &Value, data: &Value) -> Result<()> {
+        let source = self.find(name)?;
+        self.run(&source, &name.text(), data)
+    }
+
+    pub(super) fn template_action(&mut self, name: &str, data: &Value, line: usize) -> Result<()> {
+        let (source, outer) = (self.find(&Value::string(name))?, self.call_line);
+        if !Arc::ptr_eq(&source, &self.current) {
+            self.call_line.get_or_insert(line);
+        }
+        self.run(&source, name, data)?;
+        self.call_line = outer;
+        Ok(())
+    }
+
+    pub(super) fn include(&mut self, name: &Value, data: &Value) -> Result<Value> {
+        self.capture(&name.origin, |this| this.template(name, data))
+    }
+
+    /// What the text defines can be used until it ends.
+    pub(super) fn tpl(&mut self, text: &Value, data: &Value) -> Result<Value> {
+        self.runtime.budget.steps(50 + text.bytes().len() / 2)?;
+        self.runtime.budget.elements(text.bytes().len())?;
+        let code = str::from_utf8(text.bytes()).map_err(|_| "tpl: the text is not UTF-8")?;
+        let file =
+            syntax::parse(TEXT, code, self.runtime.functions).map_err(|fault| fault.in_text(&text.origin))?;
+        let origin = Some(text.origin.clone());
+        let source = Arc::new(Source { name: TEXT.to_owned(), text: String::new(), file, origin });
+        self.sources.push(source.clone());
+        let value = self.capture(&text.origin, |this| this.run(&source, TEXT, data))?;
+        self.sources.pop();
+        Ok(value)
+    }
+
+    /// What `run` writes, as a string. All of it also comes from `origin`.
+    fn capture(&mut self, origin: &Origin, run: impl FnOnce(&mut Self) -> Result<()>) -> Result<Value> {
+        let outer = take(&mut self.output);
+        self.nested(run)?;
+        let written = replace(&mut self.output, outer);
+        self.runtime.budget.bytes(2 * written.bytes().len())?;
+        self.included = Output::default();
+        for (bytes, own) in written.pieces() {
+            self.runtime.budget.steps(1 + own.weight() + origin.weight())?;
+            self.included.write(bytes, 0, Some(own.union(origin)));
+        }
+        let origin = Origin::all(written.pieces().map(|(_, own)| own).chain([origin]));
+        Ok(Value::from(written.bytes()).with_origin(&origin))
+    }
+
+    /// Writes the last capture piece by piece, so that a secret or random value in a helper does not mark
+    /// all the rest of it.
+    pub(super) fn write_included(&mut self, margin: Margin, line: usize) -> Result<Flow> {
+        let newline = [b"\n", &b" ".repeat(margin.width)[..]].concat();
+        self.write(&newline[usize::from(!margin.new_line)..], line, Some(Origin::default()))?;
+        for (bytes, origin) in take(&mut self.included).pieces() {
+            self.write(&bytes.replace("\n", &newline), line, Some(origin.clone()))?;
+        }
+        Ok(Flow::Next)
+    }
+}
+
+pub(super) struct Margin {
+    width: usize,
+    new_line: bool,
+}
+
+/// If the pipeline is `include` or `tpl`, and then at most an `indent` or `nindent` by a constant.
+pub(super) fn margin(pipeline: &Pipeline) -> Option<Margin> {
+    let function = |command: &Command| match command.head.term {
+        Term::Function(function) if command.head.fields.is_empty() => Some(function),
+        _ => None,
+    };
+    let (first, rest) = pipeline.commands.split_first()?;
+    if !matches!(function(first)?.body, Body::Include | Body::Tpl) {
+        return None;
+    }
+    match rest {
+        [] => Some(Margin { width: 0, new_line: false }),
+        [next] => match (function(next)?.name, &next.arguments[..]) {
+            (name @ ("indent" | "nindent"), [Operand { term: Term::Number(number), .. }]) => {
+                Some(Margin { width: number.int?.try_into().ok()?, new_line: name == "nindent" })
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}
