@@ -3,9 +3,11 @@
 //! [`Package::load`] turns files into a model whose references all resolve: every step's task, every
 //! task's template and every trigger's plan exists. Only the loader knows a dialect's file format.
 
+mod arguments;
+mod cel;
 mod control;
 mod crd;
-mod kudo;
+mod load;
 mod lookup;
 mod manifest;
 mod model;
@@ -14,9 +16,10 @@ mod observation;
 mod operation;
 mod parameter;
 mod problem;
-mod reader;
+mod schema;
 mod version;
 
+pub use arguments::set_argument;
 pub use control::*;
 pub use crd::{definition, operation_definitions};
 pub use model::*;

@@ -49,7 +49,8 @@ impl Package {
     /// The package in an OperatorVersion.
     pub fn from_object(object: &Value) -> Result<Self, String> {
         let spec = VersionSpec::read(object).map_err(|e| e.0)?;
-        let package = Self::load(spec.files().map_err(|e| e.0)?).map_err(|problem| problem.to_string())?;
+        let package =
+            crate::load::load(spec.files().map_err(|e| e.0)?, true).map_err(|problem| problem.to_string())?;
         let name = version_key(&package.name, package.version.as_str()).name;
         if (spec.operator.as_str(), spec.version.as_str(), object.name())
             != (&package.name, package.version.as_str(), &name)

@@ -6,6 +6,7 @@ use davit_api::GroupKind;
 use davit_api::catalog::Files;
 use davit_template::Template;
 
+use crate::schema::Validation;
 use crate::{Control, Exec, HealthRule, Operation, Output, Parameter, Problem, Shape, Text, Version, Wait};
 
 pub const DEPLOY: &str = "deploy";
@@ -13,6 +14,8 @@ pub const UPDATE: &str = "update";
 pub const UPGRADE: &str = "upgrade";
 pub const ROLLBACK: &str = "rollback";
 pub const CLEANUP: &str = "cleanup";
+/// The plans that Davit chooses by itself.
+pub const LIFECYCLE: [&str; 5] = [DEPLOY, UPDATE, UPGRADE, ROLLBACK, CLEANUP];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -45,6 +48,9 @@ pub struct Package {
     pub templates: BTreeMap<String, Template>,
     pub files: Files,
     pub warnings: Vec<Problem>,
+    /// Over all parameters.
+    pub(crate) rules: Vec<Validation>,
+    pub(crate) uses_randomness: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -151,15 +157,22 @@ impl<T> Plan<T> {
 
 impl Package {
     pub fn load(files: Files) -> Result<Self, Problem> {
-        crate::kudo::load(files)
+        crate::load::load(files, false)
     }
 
-    /// Whether a file at this path, with `/` between its parts, is part of a package.
+    /// Whether a file at this path, with `/` between its parts, may be part of a package.
     pub fn includes(path: &str) -> bool {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        let hidden = path.split('/').any(|part| part.starts_with('.')) || name.ends_with('~');
-        let template = path.starts_with("templates/") && (name.contains(".yaml") || name.ends_with(".yml"));
-        matches!(path, "operator.yaml" | "operator.yml" | "params.yaml" | "params.yml") || template && !hidden
+        crate::load::files::is_common(path) || crate::load::files::is_helper(path)
+    }
+
+    /// Whether a file at this path is part of a package only if that [has helpers](Package::has_helpers).
+    pub fn is_only_helper(path: &str) -> bool {
+        Self::includes(path) && !crate::load::files::is_common(path)
+    }
+
+    /// Whether the operator.yaml among these files is of a dialect that has helpers.
+    pub fn has_helpers(files: &Files) -> bool {
+        crate::load::dialect(files) == Dialect::Davit
     }
 
     pub fn parameter(&self, name: &str) -> Option<&Parameter> {
@@ -185,6 +198,6 @@ impl Package {
     }
 
     pub fn uses_randomness(&self) -> bool {
-        self.templates.values().any(Template::uses_randomness)
+        self.uses_randomness
     }
 }

@@ -3,11 +3,39 @@
 use std::collections::HashMap;
 
 use davit_api::RESERVED_KEY;
-use davit_api::names::is_dns_label;
+use davit_api::names::{MAX_LABEL, is_dns_label};
 
 /// A DNS label that starts with a letter, as the names of an API must.
 pub(crate) fn is_api_name(name: &str) -> bool {
     is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase())
+}
+
+pub(crate) fn is_kind(kind: &str) -> bool {
+    kind.starts_with(|c: char| c.is_ascii_uppercase())
+        && kind.chars().all(|c| c.is_ascii_alphanumeric())
+        && kind.len() <= 59
+}
+
+/// A name that a JSON path can hold as it is.
+pub(crate) fn is_field(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}
+
+/// One that is not empty.
+pub(crate) fn is_label_value(text: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= MAX_LABEL
+        && text.starts_with(plain)
+        && text.ends_with(plain)
+        && text.chars().all(|c| plain(c) || "-_.".contains(c))
+}
+
+pub(crate) fn is_label_key(key: &str) -> bool {
+    match key.split_once('/') {
+        Some((prefix, name)) => prefix.split('.').all(is_dns_label) && is_label_value(name),
+        None => is_label_value(key),
+    }
 }
 
 fn words(name: &str) -> impl Iterator<Item = &str> {

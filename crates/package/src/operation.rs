@@ -1,11 +1,7 @@
 //! An operation: a plan that users run by making an object.
 
-use std::collections::BTreeMap;
-
-use davit_api::Arguments;
-use serde_json::Value;
-
-use crate::{Api, ArgumentError, Output, Package, Parameter};
+use crate::schema::Validation;
+use crate::{Api, Output, Package, Parameter};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Operation {
@@ -22,19 +18,8 @@ pub struct Operation {
     /// The generated parameters that it gives new values.
     pub rotates: Vec<String>,
     pub outputs: Vec<Output>,
-}
-
-impl Operation {
-    /// The arguments in an operation's spec, checked. `fields` holds neither `instance` nor `davit`.
-    pub fn arguments(&self, _fields: &BTreeMap<String, Value>) -> Result<Arguments, ArgumentError> {
-        Ok(Arguments::new())
-    }
-
-    /// The parameter with this name or field.
-    pub fn find_parameter(&self, name: &str) -> Result<&Parameter, ArgumentError> {
-        (self.parameters.iter().find(|parameter| parameter.name == name || parameter.field == name))
-            .ok_or_else(|| ArgumentError(format!("the operation {} has no parameter {name}", self.name)))
-    }
+    /// Over all of its parameters.
+    pub(crate) rules: Vec<Validation>,
 }
 
 impl Package {

@@ -3,14 +3,10 @@
 //! An argument is held as the JSON that the instance's spec has. Two arguments are the same if their
 //! [text](text_of) is, so `3` and `"3"` are one value and changing one to the other runs no plan.
 
-use std::collections::BTreeMap;
-
 use davit_api::Arguments;
-use davit_yaml::{Kind, Node};
 use serde_json::{Value, json};
 
-use crate::reader::{Reader, doubt};
-use crate::{Package, Problem, nearest};
+use crate::schema::{Fault, Form, Schema, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ParameterType {
@@ -31,9 +27,9 @@ pub struct Parameter {
     pub field: String,
     pub description: String,
     pub kind: ParameterType,
-    /// Text, or the list or map itself for those types.
+    /// In KUDO's form it is text, or the list or map itself for those types.
     pub default: Option<Value>,
-    /// Whether an instance must give a value that is not empty.
+    /// Whether an instance must give a value: in KUDO's form, one that is not empty.
     pub required: bool,
     pub trigger: Option<String>,
     pub immutable: bool,
@@ -44,6 +40,8 @@ pub struct Parameter {
     pub generate: Option<Generator>,
     /// What to tell those who still set it.
     pub deprecated: Option<String>,
+    /// Its whole type, of which `kind` is the outline. One in KUDO's form has none.
+    pub(crate) schema: Option<Schema>,
 }
 
 /// How the value of a parameter that was given none is made.
@@ -91,15 +89,7 @@ impl ParameterType {
     }
 
     fn noun(self) -> &'static str {
-        match self {
-            Self::Scalar => "a scalar",
-            Self::String => "a string",
-            Self::Integer => "a whole number",
-            Self::Number => "a number",
-            Self::Boolean => "true or false",
-            Self::Array => "a list",
-            Self::Map => "a map",
-        }
+        Type::from(self).noun()
     }
 
     /// The JSON for `text`, or `None` if it is not of this type.
@@ -126,7 +116,11 @@ impl ParameterType {
 impl Parameter {
     /// Both of its names, for a message.
     pub fn title(&self) -> String {
-        format!("parameter {} (spec.{})", self.name, self.field)
+        self.title_at("")
+    }
+
+    pub(crate) fn title_at(&self, path: &str) -> String {
+        format!("parameter {} (spec.{}{path})", self.name, self.field)
     }
 
     /// The argument, else the default.
@@ -137,24 +131,55 @@ impl Parameter {
     /// The argument or the default as a value of the declared type, with nested defaults filled in. What has
     /// no value is absent, or null here at the top.
     pub fn typed(&self, given: Option<&Value>) -> Value {
-        given.or(self.default.as_ref()).cloned().unwrap_or_default()
+        self.filled(given, Form::Typed)
     }
 
     /// As [`Parameter::typed`], but each declared property that has no value is there as null, and each such
     /// list or map as an empty one. Templates can then test them.
     pub fn padded(&self, given: Option<&Value>) -> Value {
-        self.typed(given)
+        self.filled(given, Form::Padded)
+    }
+
+    pub(crate) fn filled(&self, given: Option<&Value>, form: Form) -> Value {
+        let given = given.filter(|value| !value.is_null());
+        if let Some(schema) = &self.schema {
+            return schema.fill(given, form).unwrap_or_default();
+        }
+        let value = given.or(self.default.as_ref()).and_then(|value| match self.kind {
+            ParameterType::Array | ParameterType::Map => Some(value.clone()),
+            kind => kind.parse(&text_of(value)),
+        });
+        Schema::of(self.kind.into()).fill(value.as_ref(), form).unwrap_or_default()
     }
 
     /// The form in which two arguments, or one and the default, are compared: without the nested values that
     /// only spell out a default. For a parameter in KUDO's form it is the value itself.
     pub fn canonical(&self, given: Option<&Value>) -> Option<Value> {
-        given.or(self.default.as_ref()).cloned()
+        let Some(schema) = &self.schema else { return given.or(self.default.as_ref()).cloned() };
+        let filled = schema.fill(given.filter(|value| !value.is_null()), Form::Typed)?;
+        let implied = self.default.is_none() && schema.fill(None, Form::Typed).as_ref() == Some(&filled);
+        (!implied).then(|| schema.strip(&filled))
+    }
+
+    /// A value of its type, to try templates with. It may break a pattern or a rule.
+    pub fn stand_in(&self) -> Value {
+        match &self.schema {
+            Some(schema) => schema.example(),
+            None => self.choices.first().map_or("1", String::as_str).into(),
+        }
     }
 
     /// The argument for text from a Secret or a ConfigMap. The error never shows the text.
     pub fn parse_hidden(&self, text: &str) -> Result<Value, ArgumentError> {
-        self.parse(text).map_err(|_| ArgumentError(format!("{} cannot take this value", self.title())))
+        // A file that was made into a key ends in a newline, which only text can mean to keep.
+        let is_text = match &self.schema {
+            Some(schema) => matches!(schema.kind, Type::String | Type::Any),
+            None => matches!(self.kind, ParameterType::Scalar | ParameterType::String),
+        };
+        let value = self.read(if is_text || !self.kind.is_scalar() { text } else { text.trim() });
+        value
+            .and_then(|value| self.fault(&value).map(|()| value))
+            .map_err(|fault| self.refuse_quietly(&fault))
     }
 
     pub(crate) fn may_be_empty(&self) -> bool {
@@ -168,18 +193,47 @@ impl Parameter {
             || self.choices.iter().any(|choice| plain(choice) == plain(text))
     }
 
-    fn refuse(&self, wanted: &str, value: &Value) -> ArgumentError {
-        let given: String = value.to_string().chars().take(80).collect();
-        ArgumentError(format!("{} must be {wanted}, not {given}", self.title()))
+    pub(crate) fn refuse(&self, fault: Fault) -> ArgumentError {
+        if self.secret {
+            return self.refuse_quietly(&fault);
+        }
+        ArgumentError(format!("{} {}{}", self.title_at(&fault.path), fault.message, fault.detail))
+    }
+
+    /// Shows neither a value nor a key of a map.
+    fn refuse_quietly(&self, fault: &Fault) -> ArgumentError {
+        let (mut schema, mut path) = (self.schema.as_ref(), String::new());
+        for key in fault.path.split('.').skip(1) {
+            schema = schema.and_then(|schema| schema.properties.get(key));
+            path = format!("{path}.{}", if schema.is_some() { key } else { "*" });
+            if schema.is_none() {
+                break;
+            }
+        }
+        ArgumentError(format!("{} {}", self.title_at(&path), fault.message))
     }
 
     /// The argument for text from a command line.
     pub fn parse(&self, text: &str) -> Result<Value, ArgumentError> {
-        let value = self.kind.parse(text).ok_or_else(|| self.refuse(self.kind.noun(), &json!(text)))?;
+        let value = self.read(text).map_err(|fault| self.refuse(fault))?;
         self.check(&value).map(|()| value)
     }
 
+    fn read(&self, text: &str) -> Result<Value, Fault> {
+        match &self.schema {
+            Some(schema) => Ok(schema.read(text)),
+            None => self.kind.parse(text).ok_or_else(|| Fault::must_be(self.kind.noun(), &json!(text))),
+        }
+    }
+
     pub(crate) fn check(&self, value: &Value) -> Result<(), ArgumentError> {
+        self.fault(value).map_err(|fault| self.refuse(fault))
+    }
+
+    fn fault(&self, value: &Value) -> Result<(), Fault> {
+        if let Some(schema) = &self.schema {
+            return schema.check(Some(value));
+        }
         let text = text_of(value);
         let fits = match value {
             Value::Array(_) => self.kind == ParameterType::Array,
@@ -187,98 +241,11 @@ impl Parameter {
             _ => self.kind.is_scalar() && (text.is_empty() || self.kind.parse(&text).is_some()),
         };
         if !fits {
-            Err(self.refuse(self.kind.noun(), value))
+            Err(Fault::must_be(self.kind.noun(), value))
         } else if !self.choices.is_empty() && !self.allows(&text) {
-            Err(self.refuse(&format!("one of {}", self.choices.join(", ")), value))
+            Err(Fault::must_be(&format!("one of {}", self.choices.join(", ")), value))
         } else {
             Ok(())
-        }
-    }
-}
-
-impl Package {
-    /// The parameter with this name or field.
-    pub fn find_parameter(&self, name: &str) -> Result<&Parameter, ArgumentError> {
-        let by_field = || self.parameters.iter().find(|parameter| parameter.field == name);
-        self.parameter(name).or_else(by_field).ok_or_else(|| {
-            let hint =
-                nearest(name, self.parameters.iter().flat_map(|p| [p.name.as_str(), p.field.as_str()]));
-            ArgumentError(format!("{} {} has no parameter {name}{hint}", self.name, self.version))
-        })
-    }
-
-    /// The arguments in an instance's spec, checked against this version.
-    pub fn arguments(&self, fields: &BTreeMap<String, Value>) -> Result<Arguments, ArgumentError> {
-        let mut arguments = Arguments::new();
-        for (field, value) in fields {
-            let parameter = self.find_parameter(field)?;
-            parameter.check(value)?;
-            if arguments.insert(parameter.name.clone(), value.clone()).is_some() {
-                return Err(ArgumentError(format!("{} is given under both names", parameter.title())));
-            }
-        }
-        let missing: Vec<String> = (self.parameters.iter())
-            .filter(|p| p.required && p.value(&arguments).is_none_or(|value| text_of(value).is_empty()))
-            .map(Parameter::title)
-            .collect();
-        match missing.as_slice() {
-            [] => Ok(arguments),
-            [one] => Err(ArgumentError(format!("{one} is required"))),
-            _ => Err(ArgumentError(format!("{} are required", missing.join(", ")))),
-        }
-    }
-
-    /// As [`Package::arguments`], for an instance whose `argumentsFrom` names the parameters in `elsewhere`.
-    /// They count as given, and no rule that reads one is checked.
-    pub fn arguments_beside(
-        &self,
-        fields: &BTreeMap<String, Value>,
-        _elsewhere: &[String],
-    ) -> Result<Arguments, ArgumentError> {
-        self.arguments(fields)
-    }
-
-    /// A warning for each deprecated parameter or property that is set.
-    pub fn deprecations(&self, _arguments: &Arguments) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// Reads a YAML map of arguments into `fields`, and returns warnings about values that YAML reads
-    /// otherwise than they look.
-    pub fn read_argument_file(
-        &self,
-        file: &str,
-        source: &str,
-        fields: &mut BTreeMap<String, Value>,
-    ) -> Result<Vec<Problem>, Problem> {
-        let mut reader = Reader::new(file, source);
-        let root = reader.document()?;
-        for entry in reader.entries(&root, "a file of parameters")? {
-            let place = |message: String| Problem::at(file, source, entry.line, message);
-            let parameter = self.find_parameter(&entry.key).map_err(|e| place(e.0))?;
-            let value = argument_of(parameter, &entry.value).map_err(|e| place(e.0))?;
-            if matches!(
-                parameter.kind,
-                ParameterType::Scalar | ParameterType::String | ParameterType::Integer
-            ) {
-                reader.warnings.extend(doubt(&entry.value, &text_of(&value)).map(place));
-            }
-            fields.insert(parameter.field.clone(), value);
-        }
-        Ok(reader.warnings)
-    }
-}
-
-fn argument_of(parameter: &Parameter, node: &Node) -> Result<Value, ArgumentError> {
-    match &node.kind {
-        Kind::Scalar { value: Value::Null, .. } => {
-            Err(ArgumentError(format!("{} has no value; write \"\" for an empty one", parameter.title())))
-        }
-        Kind::Scalar { value, .. } => parameter.parse(&text_of(value)),
-        _ if parameter.kind.is_scalar() => parameter.parse(&davit_yaml::to_string(&node.to_json())),
-        _ => {
-            let value = node.to_json();
-            parameter.check(&value).map(|()| value)
         }
     }
 }

@@ -223,7 +223,8 @@ fn the_schema_keeps_only_rules_that_all_versions_have() {
     assert_eq!(crd.name(), "dbs.db.davit.dev");
     let spec = crd["spec"]["versions"][0].at(&["schema", "openAPIV3Schema", "properties", "spec"]);
     let field = |name: &str| &spec["properties"][name];
-    assert_eq!(spec["required"], json!(["id"]));
+    let required: Vec<_> = spec.items(&["allOf"]).iter().map(|rule| &rule["anyOf"][0]["required"]).collect();
+    assert_eq!(json!(required), json!([["id"]]));
     assert_eq!(field("id")["type"], "string");
     assert_eq!(field("mode")["enum"], json!(["a", "c", "b"]));
     assert!(field("mode")["default"].is_null() && field("size")["type"].is_null());

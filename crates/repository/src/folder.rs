@@ -40,6 +40,7 @@ pub(crate) fn read(root: &Path) -> Result<Files, Error> {
     let mut files = Files::new();
     let (mut room, mut seen) = (MAX_PACKAGE_BYTES, 0);
     let mut folders = vec![String::new()];
+    let mut helpers = Vec::new();
     while let Some(prefix) = folders.pop() {
         let folder = root.join(&prefix);
         for entry in fs::read_dir(&folder).map_err(io(&folder))? {
@@ -56,11 +57,21 @@ pub(crate) fn read(root: &Path) -> Result<Files, Error> {
                 if !hidden && (name == "templates" || !prefix.is_empty()) {
                     folders.push(format!("{name}/"));
                 }
+            } else if Package::is_only_helper(&name) {
+                helpers.push((path, name));
             } else if Package::includes(&name) {
                 let text = read_within(&path, &name, room)?;
                 room = room.saturating_sub(text.len());
                 files.insert(name, text);
             }
+        }
+    }
+    // In a KUDO package these are not read at all, so they may hold anything.
+    if !helpers.is_empty() && Package::has_helpers(&files) {
+        for (path, name) in helpers {
+            let text = read_within(&path, &name, room)?;
+            room = room.saturating_sub(text.len());
+            files.insert(name, text);
         }
     }
     Ok(files)

@@ -52,6 +52,8 @@ pub struct Entry {
     pub line: usize,
     /// The key's bytes in the text.
     pub key_span: Range<usize>,
+    /// The line of the same key earlier in this map, whose value was dropped.
+    pub repeats: Option<usize>,
     pub value: Node,
 }
 

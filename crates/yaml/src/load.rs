@@ -308,6 +308,8 @@ impl Open {
             Children::List(items) => items.push(item.into_node()?),
             Children::Map { entries, positions, key } => {
                 // The last value wins, even when it comes from a merge.
+                let earlier = key.as_ref().and_then(|key| entries.get(*positions.get(key.name.as_ref()?)?));
+                let repeats = earlier.filter(|e| e.key_span.start >= self.span.start).map(|e| e.line);
                 let mut put = |entry: Entry| match positions.get(&entry.key) {
                     Some(&position) => entries[position] = entry,
                     None => {
@@ -318,7 +320,7 @@ impl Open {
                 match key.take() {
                     None => *key = Some(item.into_key()?),
                     Some(Key { name: Some(key), line, span }) => {
-                        put(Entry { key, line, key_span: span, value: item.into_node()? });
+                        put(Entry { key, line, key_span: span, repeats, value: item.into_node()? });
                     }
                     Some(Key { name: None, .. }) => merged(item.into_node()?)?.into_iter().for_each(put),
                 }

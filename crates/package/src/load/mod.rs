@@ -1,0 +1,193 @@
+//! From files to the model. The dialects share every key but for how parameters are declared, and differ in
+//! what they forgive.
+
+mod api;
+pub(crate) mod files;
+mod kinds;
+mod observations;
+mod openapi;
+mod operations;
+mod parameters;
+mod plans;
+pub(crate) mod reader;
+mod tasks;
+pub(crate) mod typed;
+mod untyped;
+
+use davit_api::catalog::Files;
+use davit_api::names::is_dns_label;
+use davit_yaml::Node;
+
+use self::files::Library;
+use self::reader::{Manner, Reader, Section};
+use crate::{Dialect, Maintainer, Package, Parameter, Problem, Rule, Version};
+
+const KUDO_VERSION: &str = "kudo.dev/v1beta1";
+const KEYS: &[&str] = &[
+    "apiVersion",
+    "name",
+    "operatorVersion",
+    "appVersion",
+    "description",
+    "url",
+    "maintainers",
+    "kubernetesVersion",
+    "allowRollback",
+    "api",
+    "outputs",
+    "health",
+    "operations",
+    "tasks",
+    "plans",
+];
+const KUDO_KEYS: &[&str] = &["kudoVersion", "namespaceManifest"];
+
+/// What the templates and rules in operator.yaml may refer to.
+struct Scope<'a> {
+    library: Library<'a>,
+    parameters: &'a [Parameter],
+}
+
+impl Scope<'_> {
+    /// A rule that may read `params`.
+    fn rule(
+        &self,
+        reader: &mut Reader,
+        node: &Node,
+        title: &str,
+        variables: &[&str],
+    ) -> Result<Rule, Problem> {
+        let rule = reader.rule(node, title, variables)?;
+        let names: Vec<&str> = self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+        parameters::check_selections(reader, &rule, "params", &names, title)?;
+        parameters::check_selections(reader, &rule, "instance", &["name", "namespace", "version"], title)?;
+        Ok(rule)
+    }
+}
+
+/// The dialect that operator.yaml asks for, or KUDO's if it cannot be read.
+pub(crate) fn dialect(files: &Files) -> Dialect {
+    let root = open(files, "operator", Manner::Lenient).and_then(|mut reader| reader.document());
+    root.map_or(Dialect::Kudo, |root| dialect_of(&root))
+}
+
+fn dialect_of(root: &Node) -> Dialect {
+    let davit_yaml::Kind::Map(entries) = &root.kind else { return Dialect::Kudo };
+    let asks = |entry: &davit_yaml::Entry| {
+        entry.key.eq_ignore_ascii_case("apiVersion") && entry.value.to_json() == davit_api::API_VERSION
+    };
+    if entries.iter().any(asks) { Dialect::Davit } else { Dialect::Kudo }
+}
+
+/// `installed` says that the files are those of an OperatorVersion.
+pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem> {
+    let dialect = dialect(&files);
+    let (manner, keys) = match dialect {
+        Dialect::Davit => (Manner::Strict, KEYS.to_vec()),
+        Dialect::Kudo => {
+            (if installed { Manner::Installed } else { Manner::Lenient }, [KEYS, KUDO_KEYS].concat())
+        }
+    };
+    if manner == Manner::Lenient {
+        files.retain(|path, _| !Package::is_only_helper(path));
+    }
+    let mut reader = open(&files, "operator", manner)?;
+    let root = reader.document()?;
+    let top = reader.section(&root, "the package", &keys)?;
+    check_dialect(&mut reader, &top, dialect)?;
+    let mut params = open(&files, "params", manner)?;
+
+    let name = reader.required(&top, "name")?;
+    if !is_dns_label(&name) {
+        let rule = "at most 63 lower-case letters, digits and inner dashes";
+        return Err(reader.problem(top.line_of("name"), format!("the name {name:?} must be {rule}")));
+    }
+    let version = version(&mut reader, &top, "operatorVersion")?
+        .ok_or_else(|| reader.problem(top.line, "the package needs operatorVersion"))?;
+
+    let (parameters, rules) = parameters::load(&mut params, dialect, &plans::names(&reader, &top)?)?;
+    let mut scope = Scope { library: Library::new(&files, dialect)?, parameters: &parameters };
+    let tasks = tasks::load(&mut reader, &top, &mut scope)?;
+    let plans = plans::load(&mut reader, &top, &mut scope, &tasks)?;
+    let outputs = observations::outputs(&mut reader, &top, &mut scope, None)?;
+    let (api, shape) = api::load(&mut reader, &top, &mut scope, &name, &outputs)?;
+    let parts = operations::Parts { api: &api, tasks: &tasks, plans: &plans, files: &files };
+    let operations = operations::load(&mut reader, &top, &mut scope, &parts)?;
+    let Library { parsed: templates, uses_randomness, .. } = scope.library;
+
+    Ok(Package {
+        dialect,
+        name,
+        version,
+        app_version: reader.text(&top, "appVersion")?,
+        description: reader.text(&top, "description")?,
+        url: reader.text(&top, "url")?,
+        maintainers: maintainers(&mut reader, &top)?,
+        kubernetes_version: self::version(&mut reader, &top, "kubernetesVersion")?,
+        api,
+        shape,
+        allow_rollback: reader.added_flag(&top, "allowRollback")?.unwrap_or(true),
+        parameters,
+        rules,
+        tasks,
+        plans,
+        operations,
+        outputs,
+        health: observations::health(&mut reader, &top)?,
+        templates,
+        uses_randomness,
+        warnings: reader.warnings.into_iter().chain(params.warnings).collect(),
+        files,
+    })
+}
+
+fn open<'a>(files: &'a Files, stem: &str, manner: Manner) -> Result<Reader<'a>, Problem> {
+    let (long, short) = (format!("{stem}.yaml"), format!("{stem}.yml"));
+    let mut reader = match (files.get_key_value(&long), files.get_key_value(&short)) {
+        (Some((file, source)), None) | (None, Some((file, source))) => Reader::new(file, source),
+        (Some(_), Some(_)) => {
+            return Err(Problem::in_file(&short, format!("the package has {long} too; remove one")));
+        }
+        (None, None) if stem == "params" && manner == Manner::Strict => Reader::new("params.yaml", ""),
+        (None, None) => {
+            return Err(Problem::in_file(&long, "every package needs this file, and it is missing"));
+        }
+    };
+    reader.manner = manner;
+    Ok(reader)
+}
+
+fn check_dialect(reader: &mut Reader, section: &Section, dialect: Dialect) -> Result<(), Problem> {
+    let own = if dialect == Dialect::Davit { davit_api::API_VERSION } else { KUDO_VERSION };
+    let fault = match reader.text(section, "apiVersion")?.as_str() {
+        text if text.is_empty() || text == own => return Ok(()),
+        other @ (KUDO_VERSION | davit_api::API_VERSION) => {
+            format!("apiVersion {other} is not that of operator.yaml, {own}")
+        }
+        other => format!(
+            "apiVersion {other} is not one that this release reads; it reads {} and {KUDO_VERSION}",
+            davit_api::API_VERSION
+        ),
+    };
+    Err(reader.problem(section.line_of("apiVersion"), fault))
+}
+
+fn version(reader: &mut Reader, section: &Section, key: &str) -> Result<Option<Version>, Problem> {
+    let text = reader.text(section, key)?;
+    match Version::parse(&text) {
+        None if !text.is_empty() => {
+            Err(reader
+                .problem(section.line_of(key), format!("{key} {text:?} is not a version such as 1.2.3")))
+        }
+        version => Ok(version),
+    }
+}
+
+fn maintainers(reader: &mut Reader, top: &Section) -> Result<Vec<Maintainer>, Problem> {
+    (reader.list(top, "maintainers")?.iter())
+        .map(|node| {
+            let section = reader.section(node, "a maintainer", &["name", "email"])?;
+            Ok(Maintainer { name: reader.text(&section, "name")?, email: reader.text(&section, "email")? })
+        })
+        .collect()
+}
