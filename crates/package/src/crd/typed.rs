@@ -162,6 +162,8 @@ fn limits(schema: &Schema, out: &mut Value) {
                 let bound = bound
                     .as_ref()
                     .filter(|bound| bound.value.as_f64().is_some_and(|number| number.abs() < 9e15));
+                let bound =
+                    bound.filter(|bound| schema.format.is_none_or(|format| format.fits(&bound.value)));
                 put(key, bound.map(|bound| bound.value.clone()));
                 put(flag, bound.filter(|bound| bound.exclusive).map(|_| json!(true)));
             }
@@ -173,7 +175,10 @@ fn limits(schema: &Schema, out: &mut Value) {
         Type::Object | Type::Map => "Properties",
         _ => "Length",
     };
-    put(&format!("min{unit}"), schema.min_size.map(Value::from));
+    put(
+        &format!("min{unit}"),
+        schema.min_size.filter(|_| !schema.properties.values().any(Schema::has_default)).map(Value::from),
+    );
     put(&format!("max{unit}"), schema.max_size.map(Value::from));
     put("multipleOf", schema.multiple_of.map(Value::from));
     put("format", schema.format.filter(|format| format.served).map(|format| json!(format.name)));

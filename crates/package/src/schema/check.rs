@@ -84,12 +84,18 @@ impl Schema {
     }
 
     fn check_size(&self, value: &Value) -> Result<(), Fault> {
+        if self.min_size.or(self.max_size).is_none() {
+            return Ok(());
+        }
         let (size, unit) = match value {
             Value::String(text) => (text.chars().count(), "character"),
             Value::Array(items) => (items.len(), "item"),
-            Value::Object(entries) => {
-                (entries.keys().filter(|key| self.given(entries, key).is_some()).count(), "key")
-            }
+            Value::Object(entries) => (
+                self.fill(Some(value), Form::Typed)
+                    .and_then(|all| Some(all.as_object()?.len()))
+                    .unwrap_or(entries.len()),
+                "key",
+            ),
             _ => return Ok(()),
         };
         let (side, limit) = match (self.min_size, self.max_size) {

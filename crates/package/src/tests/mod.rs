@@ -1,3 +1,9 @@
+mod arguments;
+mod definitions;
+mod loading;
+mod operations;
+mod properties;
+
 use std::collections::BTreeMap;
 
 use davit_api::Object;
@@ -35,6 +41,36 @@ fn load(operator: &str, parameters: &str) -> Result<Package, Problem> {
 
 fn version(version: &str, parameters: &str) -> Package {
     load(&OPERATOR.replace("1.0.0", version), parameters).unwrap()
+}
+
+/// A `davit.dev/v1` package with this params.yaml.
+fn typed(version: &str, params: &str) -> Result<Package, Problem> {
+    let operator =
+        format!("apiVersion: davit.dev/v1\nname: db\noperatorVersion: {version}\nplans: {{deploy: {{}}}}");
+    Package::load(Files::from([("operator.yaml".into(), operator), ("params.yaml".into(), params.into())]))
+}
+
+fn yaml(text: &str) -> Value {
+    davit_yaml::from_str(text).unwrap()
+}
+
+fn fields(spec: &str) -> BTreeMap<String, Value> {
+    serde_json::from_value(yaml(spec)).unwrap()
+}
+
+fn spec_of(crd: &Value) -> Value {
+    crd["spec"]["versions"][0].at(&["schema", "openAPIV3Schema", "properties", "spec"]).clone()
+}
+
+/// Reports every row whose text lacks what is expected.
+#[track_caller]
+fn assert_rows<'a>(rows: impl IntoIterator<Item = (String, &'a str)>) {
+    let wrong: Vec<_> = rows.into_iter().filter(|(text, expected)| !text.contains(expected)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+fn outcome<T>(result: Result<T, impl ToString>) -> String {
+    result.map_or_else(|error| error.to_string(), |_| "accepted".into())
 }
 
 #[test]
