@@ -47,6 +47,17 @@ pub struct Ledger {
     pub partial: Vec<InputSet>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    /// The number of the run that `running` is about, if it is not the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resumed: Option<u64>,
+    /// The runs that let others pass while they await approval.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parked: Vec<u64>,
+    /// The run whose `onFailure` plan is due, with its inputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sequel: Option<Sequel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retreat: Option<Retreat>,
     /// Defaults of immutable parameters, which a later version's defaults must not change.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pinned: Arguments,
@@ -82,6 +93,25 @@ pub struct Failure {
     #[serde(skip_serializing_if = "is_default")]
     pub requested: bool,
     pub message: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cancelled: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Sequel {
+    pub run: u64,
+    pub inputs: InputSet,
+}
+
+/// While the spec asks for inputs that failed, the instance follows the last ones that worked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Retreat {
+    /// The name of the run that failed.
+    pub run: String,
+    pub failure: Failure,
+    pub to: InputSet,
 }
 
 /// One object that stands, or is about to.
@@ -110,6 +140,37 @@ pub struct Entry {
     /// For a StatefulSet: the names of its volume claim templates.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<String>,
+    /// For a StatefulSet: labels that its claims have, where KUDO's do not tell them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub selector: BTreeMap<String, String>,
+    /// For a StatefulSet: the claims that its pods use, each with the start of its UID.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub volumes: BTreeMap<String, String>,
+    /// The start of the owner's UID when `volumes` was taken. A restore changes all UIDs.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub epoch: String,
+    /// For a StatefulSet that is made anew over its pods: the annotations of its pod template that no
+    /// template of the package sets. Without them the pods would roll.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub carried: BTreeMap<String, String>,
+    /// Whether that is under way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replacing: bool,
+    /// A digest of the set of fields that Davit managed after applying it. An edit takes a field out of it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub fields: String,
+    /// The operation's run that has changed it for the time being.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub borrowed: u64,
+    /// Whether an operation made it, so that it is neither repaired nor pruned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub operation: bool,
+    /// Whether it is kept as data is, though it can be made anew.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep: bool,
+    /// Whether no plan renders it, so that it is to be deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prune: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -164,8 +225,21 @@ impl Ledger {
         self.inventory.iter_mut().find(|entry| entry.key == *key)
     }
 
+    /// The number of the run that is under way, or was last.
+    pub fn active(&self) -> u64 {
+        self.resumed.unwrap_or(self.sequence)
+    }
+
     pub fn has_served(&self, request: &Request) -> bool {
         self.requests.contains(&short_digest(&json!(request.text)))
+    }
+
+    /// As [`Ledger::serve`], but a request that `object` still bears is never forgotten.
+    pub fn serve_on(&mut self, object: &Value, request: &Request) {
+        let names = [marks::TRIGGER, marks::RECREATE, marks::CANCEL, marks::RETRY, marks::ROTATE];
+        let borne = names.map(|name| object.annotation(name).map(|text| short_digest(&json!(text))));
+        self.requests.sort_by_key(|digest| borne.iter().flatten().any(|other| other == digest));
+        self.serve(request);
     }
 
     pub fn serve(&mut self, request: &Request) {

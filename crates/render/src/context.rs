@@ -1,12 +1,11 @@
-//! What a template sees.
+//! All that rendering depends on, beside the package.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use davit_api::Arguments;
-use davit_package::{Dialect, Package, ParameterType, Plan, Task, text_of};
-use davit_template::{Origin, Value};
+use davit_api::run::{FailureInputs, OperationInputs};
+use davit_package::{Package, Plan, Task};
 use jiff::Timestamp;
-use serde_json::json;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Context {
@@ -27,6 +26,31 @@ pub enum Form {
     Prepared,
 }
 
+/// What a run in a cluster adds to its [`Context`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Situation {
+    /// The names of the arguments that are secret, though their parameters may not be.
+    pub secret: BTreeSet<String>,
+    pub previous: Option<Earlier>,
+    /// The version that the run leads to, if not the package's own.
+    pub target_version: Option<String>,
+    pub operation: Option<OperationInputs>,
+    pub failure: Option<FailureInputs>,
+    /// The pods of each step that repeats over a StatefulSet, by `phase/step`.
+    pub members: BTreeMap<String, Vec<String>>,
+    /// It asks what the plan could apply, so a condition on how the run came about counts as true.
+    pub survey: bool,
+}
+
+/// The inputs that stood before a run.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Earlier {
+    pub version: String,
+    /// With that version's defaults where they differ. Null: it had no such parameter.
+    pub arguments: Arguments,
+    pub secret: BTreeSet<String>,
+}
+
 impl Context {
     /// The name of the object that holds each of the plan's Pipe results, by key.
     pub(crate) fn pipes(&self, package: &Package, plan: &Plan) -> BTreeMap<String, String> {
@@ -41,49 +65,5 @@ impl Context {
             }
         }
         pipes
-    }
-
-    pub(crate) fn data(
-        &self,
-        package: &Package,
-        pipes: &BTreeMap<String, String>,
-        phase: &str,
-        step: &str,
-    ) -> Value {
-        let texts = [
-            ("Name", self.instance.as_str()),
-            ("Namespace", &self.namespace),
-            ("OperatorName", &package.name),
-            ("OperatorVersion", package.version.as_str()),
-            ("AppVersion", &package.app_version),
-            ("PlanName", &self.plan),
-            ("PhaseName", phase),
-            ("StepName", step),
-        ];
-        let parameters = match package.dialect {
-            Dialect::Kudo | Dialect::Davit => self.kudo_parameters(package),
-        };
-        let pipes = Value::string_map(pipes.clone());
-        let entries = texts.into_iter().map(|(key, text)| (key, Value::string(text)));
-        Value::map(
-            entries.chain([("Params", parameters), ("Pipes", pipes)]).map(|(key, value)| (key.into(), value)),
-        )
-    }
-
-    /// Every declared parameter. All but lists and maps are text.
-    fn kudo_parameters(&self, package: &Package) -> Value {
-        Value::map(package.parameters.iter().map(|parameter| {
-            let mut value = match (parameter.kind, parameter.value(&self.arguments)) {
-                (ParameterType::Array | ParameterType::Map, Some(value)) => Value::from_json(value),
-                (ParameterType::Array, None) => Value::from_json(&json!([])),
-                (ParameterType::Map, None) => Value::nil(),
-                (_, value) => Value::string(&value.map(text_of).unwrap_or_default()),
-            };
-            // A default is the author's text, and so has no origin.
-            if self.arguments.contains_key(&parameter.name) {
-                value = value.with_origin(&Origin::argument(&parameter.name));
-            }
-            (parameter.name.clone(), value)
-        }))
     }
 }

@@ -2,7 +2,7 @@
 
 use davit_api::Object;
 use davit_package::Problem;
-use davit_template::Rendered;
+use davit_template::{Origin, Rendered};
 use davit_yaml::{Kind, Node};
 
 use crate::Manifest;
@@ -41,6 +41,10 @@ fn child<'n>(node: &'n Node, key: &str) -> Option<&'n Node> {
 impl Piece<'_> {
     fn line(&self, byte: usize) -> usize {
         self.output.source_line(self.offset + byte)
+    }
+
+    fn origin(&self, node: &Node) -> Origin {
+        self.output.origin(self.offset + node.span.start..self.offset + node.span.end)
     }
 
     fn problem(&self, byte: usize, message: impl Into<String>) -> Problem {
@@ -97,6 +101,11 @@ impl Piece<'_> {
             return refuse("apiVersion must be VERSION or GROUP/VERSION");
         }
 
+        let name = child(node, "metadata").and_then(|metadata| child(metadata, "name"));
+        if name.is_some_and(|name| self.origin(name).is_secret()) {
+            return refuse("metadata.name holds a secret argument, and names show in status and Events");
+        }
+
         let generated = if object.type_name() == ("", "Secret") { self.generated(node) } else { Vec::new() };
         manifests.push(Manifest {
             object,
@@ -113,8 +122,7 @@ impl Piece<'_> {
         for section in ["data", "stringData"].into_iter().filter_map(|key| child(secret, key)) {
             let Kind::Map(entries) = &section.kind else { continue };
             for entry in entries {
-                let span = &entry.value.span;
-                if self.output.origin(self.offset + span.start..self.offset + span.end).is_random() {
+                if self.origin(&entry.value).is_random() {
                     keys.push(entry.key.clone());
                 }
             }

@@ -9,12 +9,17 @@ mod fields;
 pub mod kinds;
 mod plan;
 mod prepare;
+mod scope;
+mod steps;
 mod tidy;
 mod translate;
+mod work;
 
-pub use context::{Context, Form};
+pub use context::{Context, Earlier, Form, Situation};
 pub use fields::remove_field;
-pub use plan::{Manifest, RenderError, RenderedPlan, Work, render};
+pub use plan::{RenderError, render, render_in};
+pub use scope::Scope;
+pub use work::{Check, Command, Manifest, RenderedPlan, Work};
 
 #[cfg(test)]
 mod tests;

@@ -1,50 +1,14 @@
 //! Renders each task of a plan into the work that it stands for.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
-use davit_package::{Package, Phase, Plan, Problem, Step, Task, parse_bool, text_of};
-use davit_template::{Budget, Environment, ErrorKind};
-use serde_json::Value;
+use davit_package::{Dialect, Exec, Package, Phase, Plan, Pods, Problem, Task, parse_bool, text_of};
 
-use crate::{Context, Form, documents, prepare};
+use crate::scope::{Place, Scope};
+use crate::{Check, Command, Context, Form, Manifest, RenderedPlan, Situation, Work, documents, prepare};
 
 /// The most objects that one plan may name.
 const MAX_OBJECTS: usize = 5000;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Manifest {
-    pub object: Value,
-    pub file: String,
-    pub line: usize,
-    /// For a Secret: the keys whose values came from randomness.
-    pub generated: Vec<String>,
-}
-
-impl Manifest {
-    pub fn place(&self) -> String {
-        format!("{}:{}", self.file, self.line)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Work {
-    Apply(Vec<Manifest>),
-    Delete(Vec<Manifest>),
-    /// A Toggle that is off. Unlike a Delete task, it is no request to delete data.
-    Withdraw(Vec<Manifest>),
-    Nothing,
-    /// Never finishes, for this reason.
-    Wait(String),
-    Fail(String),
-    /// A task that this release cannot run. The plan must not start.
-    Unsupported(String),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct RenderedPlan {
-    pub plan: Plan<Work>,
-    pub warnings: Vec<String>,
-}
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RenderError {
@@ -57,97 +21,83 @@ pub enum RenderError {
     Input(String),
 }
 
-impl RenderedPlan {
-    /// What the plan applies, in order.
-    pub fn applied(&self) -> impl Iterator<Item = &Manifest> {
-        self.plan.tasks().flat_map(|(_, _, work)| match work {
-            Work::Apply(manifests) => manifests.as_slice(),
-            _ => &[],
-        })
-    }
-
-    /// Why the plan cannot be run, if it cannot.
-    pub fn unsupported(&self) -> Option<&str> {
-        self.plan.tasks().find_map(|(_, _, work)| match work {
-            Work::Unsupported(reason) => Some(reason.as_str()),
-            _ => None,
-        })
-    }
-}
-
-struct Renderer<'a> {
-    package: &'a Package,
-    context: &'a Context,
-    pipes: BTreeMap<String, String>,
-    budget: Budget,
+pub(crate) struct Renderer<'a> {
+    pub scope: Scope<'a>,
     objects: usize,
     /// The keys of the Pipe results that some template's output names.
     used_pipes: Vec<String>,
     warnings: Vec<String>,
 }
 
+fn unsupported(task: &str, kind: &str) -> Work {
+    Work::Unsupported(format!("task {task} is a {kind} task, which this release cannot run"))
+}
+
+/// Renders a plan as for a new instance.
 pub fn render(package: &Package, context: &Context) -> Result<RenderedPlan, RenderError> {
+    render_in(package, context, &Situation::default())
+}
+
+pub fn render_in(package: &Package, context: &Context, situation: &Situation) -> Result<RenderedPlan, RenderError> {
     let plan = package.plan(&context.plan).map_err(RenderError::Input)?;
-    let mut renderer = Renderer {
-        package,
-        context,
-        pipes: context.pipes(package, plan),
-        budget: Budget::default(),
-        objects: 0,
-        used_pipes: Vec::new(),
-        warnings: Vec::new(),
-    };
-    let mut phases = Vec::new();
+    let mut scope = Scope::new(package, context, situation);
+    scope.pipes = context.pipes(package, plan);
+    let mut renderer = Renderer { scope, objects: 0, used_pipes: Vec::new(), warnings: Vec::new() };
+    let (mut phases, mut sequels) = (Vec::new(), BTreeSet::new());
     for phase in &plan.phases {
         let mut steps = Vec::new();
         for step in &phase.steps {
-            let tasks = step.tasks.iter().map(|task| renderer.task(&phase.name, &step.name, task));
-            steps.push(Step {
-                name: step.name.clone(),
-                tasks: tasks.collect::<Result<_, _>>()?,
-                control: step.control.clone(),
-            });
+            let first = steps.len();
+            steps.extend(renderer.step(&phase.name, step)?);
+            sequels.extend((first + 1..steps.len()).map(|position| (phases.len(), position)));
         }
         phases.push(Phase { name: phase.name.clone(), strategy: phase.strategy, steps });
     }
 
     // Whether a Pipe is needed is known only once the steps after it are rendered.
-    let works = phases.iter_mut().flat_map(|phase| &mut phase.steps).flat_map(|step| &mut step.tasks);
-    for (work, (_, _, name)) in works.zip(plan.tasks()) {
+    for (_, _, name) in plan.tasks() {
         if let Some(Task::Pipe { keys, .. }) = package.tasks.get(name)
             && !keys.iter().any(|key| renderer.used_pipes.contains(key))
         {
-            *work = Work::Nothing;
+            let pipe = unsupported(name, "Pipe");
+            let works = phases.iter_mut().flat_map(|phase| &mut phase.steps).flat_map(|step| &mut step.tasks);
+            works.filter(|work| **work == pipe).for_each(|work| *work = Work::Nothing);
             renderer
                 .warn(format!("the Pipe task {name} is skipped, as nothing in the plan uses its results"));
         }
     }
-    Ok(RenderedPlan {
-        plan: Plan { strategy: plan.strategy, phases, on_failure: None, auto_rollback: false },
-        warnings: renderer.warnings,
-    })
+    let Plan { strategy, auto_rollback, .. } = *plan;
+    let plan = Plan { strategy, phases, on_failure: plan.on_failure.clone(), auto_rollback };
+    Ok(RenderedPlan { plan, sequels, warnings: renderer.warnings })
 }
 
 impl Renderer<'_> {
     fn warn(&mut self, warning: String) {
-        if self.context.form == Form::Prepared && !self.warnings.contains(&warning) {
+        if self.scope.context.form == Form::Prepared && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
-    fn task(&mut self, phase: &str, step: &str, name: &str) -> Result<Work, RenderError> {
-        let unsupported =
-            |kind| Work::Unsupported(format!("task {name} is a {kind} task, which this release cannot run"));
-        let task =
-            self.package.tasks.get(name).ok_or_else(|| RenderError::Input(format!("no task {name}")))?;
+    pub fn task(&mut self, place: &Place, name: &str) -> Result<Work, RenderError> {
+        let package = self.scope.package;
+        let task = package.tasks.get(name).ok_or_else(|| RenderError::Input(format!("no task {name}")))?;
         Ok(match task {
-            Task::Apply { templates } => Work::Apply(self.templates(phase, step, templates)?),
-            Task::Delete { templates } => Work::Delete(self.templates(phase, step, templates)?),
+            Task::Apply { templates } => Work::Apply(self.templates(place, templates)?),
+            Task::Delete { templates } => Work::Delete(self.templates(place, templates)?),
             Task::Toggle { parameter, templates } => {
                 let on = self.toggle(name, parameter)?;
-                let manifests = self.templates(phase, step, templates)?;
+                let manifests = self.templates(place, templates)?;
                 if on { Work::Apply(manifests) } else { Work::Withdraw(manifests) }
             }
+            Task::Wait(wait) => Work::Check(Box::new(Check {
+                kind: wait.object.kind.clone(),
+                name: self.scope.text_at(&wait.object.name, place)?,
+                until: wait.until.clone(),
+                fail_when: wait.fail_when.clone(),
+                variables: self.scope.variables_at(place),
+            })),
+            Task::Exec(exec) => Work::Exec(Box::new(self.command(place, name, exec)?)),
+            Task::Restart { pod } => Work::Restart { pod: self.scope.text_at(pod, place)? },
             Task::Dummy { error: true, fatal: true, .. } => {
                 Work::Fail(format!("the Dummy task {name} fails on purpose"))
             }
@@ -156,14 +106,32 @@ impl Renderer<'_> {
             }
             Task::Dummy { done: false, .. } => Work::Wait(format!("the Dummy task {name} never finishes")),
             Task::Dummy { .. } => Work::Nothing,
-            Task::Wait(_) | Task::Exec(_) | Task::Restart { .. } | Task::Pipe { .. } => unsupported("Pipe"),
-            Task::KudoOperator { .. } => unsupported("KudoOperator"),
+            Task::Pipe { .. } => unsupported(name, "Pipe"),
+            Task::KudoOperator { .. } => unsupported(name, "KudoOperator"),
         })
     }
 
+    fn command(&mut self, place: &Place, task: &str, exec: &Exec) -> Result<Command, RenderError> {
+        let mut text = |text| self.scope.text_at(text, place);
+        let pods = match &exec.pods {
+            Pods::Named(name) => Pods::Named(text(name)?),
+            Pods::Selected { labels, one } => {
+                let labels = labels.iter().map(|(key, value)| Ok((key.clone(), text(value)?)));
+                Pods::Selected { labels: labels.collect::<Result<_, RenderError>>()?, one: *one }
+            }
+        };
+        let arguments = exec.command.iter().map(text).collect::<Result<_, _>>()?;
+        let stdin = exec.stdin.as_ref().map(|stdin| self.scope.hidden_text(stdin, place)).transpose()?;
+        let stdin = stdin.map(|output| output.text);
+        Ok(Command { task: task.into(), pods, container: exec.container.clone(), arguments, stdin })
+    }
+
     fn toggle(&self, task: &str, parameter: &str) -> Result<bool, RenderError> {
-        let parameter = self.package.find_parameter(parameter).map_err(|e| RenderError::Input(e.0))?;
-        let text = parameter.value(&self.context.arguments).map(text_of).unwrap_or_default();
+        let parameter = self.scope.package.find_parameter(parameter).map_err(|e| RenderError::Input(e.0))?;
+        let text = parameter.value(&self.scope.arguments).map(text_of).unwrap_or_default();
+        if text.is_empty() && self.scope.package.dialect == Dialect::Davit {
+            return Ok(false);
+        }
         parse_bool(&text).ok_or_else(|| {
             RenderError::Input(format!(
                 "{} must be true or false, not {text:?}: task {task} toggles on it",
@@ -172,22 +140,16 @@ impl Renderer<'_> {
         })
     }
 
-    fn templates(&mut self, phase: &str, step: &str, paths: &[String]) -> Result<Vec<Manifest>, RenderError> {
-        let Self { package, context, .. } = *self;
-        let environment = Environment { now: context.now, seed: context.seed };
+    fn templates(&mut self, place: &Place, paths: &[String]) -> Result<Vec<Manifest>, RenderError> {
+        let Scope { package, context, .. } = self.scope;
         let mut manifests = Vec::new();
         for path in paths {
             let (Some(template), Some(source)) = (package.templates.get(path), package.files.get(path))
             else {
                 return Err(Problem::in_file(path, "the template is missing").into());
             };
-            let data = context.data(package, &self.pipes, phase, step);
-            let output =
-                template.render(&data, &environment, &mut self.budget).map_err(|e| match e.kind {
-                    ErrorKind::Failed => RenderError::Refused(e.into()),
-                    _ => RenderError::Fault(e.into()),
-                })?;
-            let used = self.pipes.iter().filter(|(_, name)| output.text.contains(name.as_str()));
+            let output = self.scope.output(template, source, place)?;
+            let used = self.scope.pipes.iter().filter(|(_, name)| output.text.contains(name.as_str()));
             self.used_pipes.extend(used.map(|(key, _)| key.clone()));
 
             for mut manifest in documents::read(path, source, &output)? {

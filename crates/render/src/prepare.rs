@@ -42,6 +42,13 @@ pub(crate) fn prepare(
     tidy::settle_empties(object);
     match translate(object) {
         Translation::Current => {}
+        Translation::Translated if package.dialect == Dialect::Davit => {
+            let served = object.text(&["apiVersion"]);
+            return Err(format!("{title}: Kubernetes has removed {written}; write it for {served}"));
+        }
+        Translation::Gone if package.dialect == Dialect::Davit => {
+            return Err(format!("{title}: Kubernetes has removed this kind, and it has no successor"));
+        }
         Translation::Translated => notes.push(format!(
             "{title}: Kubernetes has removed {written}, so it is applied as {}",
             object.text(&["apiVersion"])
@@ -61,6 +68,13 @@ pub(crate) fn prepare(
 
     if kinds::is_cluster_scoped(object.type_name()) {
         object.unset(&["metadata", "namespace"]);
+    } else if package.shape.cluster_scoped {
+        // Its instance is an administrator's, and has no namespace of its own.
+        if object.namespace().is_empty() {
+            object.set(&["metadata", "namespace"], context.namespace.as_str());
+        } else if !davit_api::names::is_dns_label(object.namespace()) {
+            return Err(format!("{title}: metadata.namespace is not a namespace's name"));
+        }
     } else {
         if !["", &context.namespace].contains(&object.namespace()) {
             notes.push(format!(
@@ -70,6 +84,10 @@ pub(crate) fn prepare(
             ));
         }
         object.set(&["metadata", "namespace"], context.namespace.as_str());
+    }
+
+    if let Some(policy) = object.annotation(marks::ON_IMMUTABLE).filter(|policy| *policy != "recreate") {
+        return Err(format!("{title}: the annotation {} must be recreate, not {policy:?}", marks::ON_IMMUTABLE));
     }
 
     let ours =

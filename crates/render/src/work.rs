@@ -1,0 +1,91 @@
+//! A rendered plan: what each of its tasks stands for.
+
+use std::collections::BTreeSet;
+
+use davit_api::GroupKind;
+use davit_package::{Plan, Pods, Rule};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    pub object: Value,
+    pub file: String,
+    pub line: usize,
+    /// For a Secret: the keys whose values came from randomness.
+    pub generated: Vec<String>,
+}
+
+impl Manifest {
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Work {
+    Apply(Vec<Manifest>),
+    Delete(Vec<Manifest>),
+    /// A Toggle that is off. Unlike a Delete task, it is no request to delete data.
+    Withdraw(Vec<Manifest>),
+    Check(Box<Check>),
+    Exec(Box<Command>),
+    Restart { pod: String },
+    /// Stands for a step that repeats over this StatefulSet, until its pods are known.
+    Enumerate { stateful_set: String, descending: bool },
+    /// Stands for a step whose condition is false.
+    Skip,
+    Nothing,
+    /// Never finishes, for this reason.
+    Wait(String),
+    Fail(String),
+    /// A task that this release cannot run. The plan must not start.
+    Unsupported(String),
+}
+
+/// A Wait task.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    pub kind: GroupKind,
+    pub name: String,
+    pub until: Rule,
+    pub fail_when: Option<Rule>,
+    /// All of CEL's variables but `object`.
+    pub variables: Value,
+}
+
+/// An Exec task.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    pub task: String,
+    pub pods: Pods<String>,
+    pub container: String,
+    pub arguments: Vec<String>,
+    pub stdin: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RenderedPlan {
+    /// A step that repeats is here once for each task of each item.
+    pub plan: Plan<Work>,
+    /// Those of them that go on from the one before, by the positions of phase and step.
+    pub sequels: BTreeSet<(usize, usize)>,
+    pub warnings: Vec<String>,
+}
+
+impl RenderedPlan {
+    /// What the plan applies, in order.
+    pub fn applied(&self) -> impl Iterator<Item = &Manifest> {
+        self.plan.tasks().flat_map(|(_, _, work)| match work {
+            Work::Apply(manifests) => manifests.as_slice(),
+            _ => &[],
+        })
+    }
+
+    /// Why the plan cannot be run, if it cannot.
+    pub fn unsupported(&self) -> Option<&str> {
+        self.plan.tasks().find_map(|(_, _, work)| match work {
+            Work::Unsupported(reason) => Some(reason.as_str()),
+            _ => None,
+        })
+    }
+}
