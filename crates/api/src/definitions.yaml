@@ -193,6 +193,7 @@ spec:
                         kind: {type: string}
                         name: {type: string}
                         uid: {type: string}
+                        lasting: {type: boolean}
                         arguments: *arguments
                     failure:
                       type: object
@@ -236,6 +237,7 @@ spec:
                             skipped: {type: boolean, description: "Its condition was false, or an earlier run did its work."}
                             approval: {type: string, description: The value for davit.dev/approve that it awaits.}
                             approved: {type: boolean}
+                            uninterruptible: {type: boolean, description: Nothing stops the run until this step has ended.}
                             retries: {type: integer, description: How many attempts came before this one.}
                             retryAt: {type: string, format: date-time, description: When the next attempt starts.}
                             deadline: {type: string, format: date-time, description: When this attempt times out.}

@@ -122,7 +122,7 @@ impl Instance {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
     pub subject: String,
-    /// The annotation's whole value.
+    /// What tells it from other requests: for a trigger, the annotation's whole value.
     pub text: String,
 }
 
@@ -130,7 +130,12 @@ impl Request {
     pub fn read(object: &Value, annotation: &str) -> Option<Self> {
         let text = object.annotation(annotation).filter(|text| !text.is_empty())?;
         let subject = text.split_once('@').map_or(text, |(subject, _)| subject);
-        Some(Self { subject: subject.into(), text: text.into() })
+        // A cancellation and a retry name the same run, and may well have the same token.
+        let shared = [marks::TRIGGER, marks::RECREATE].contains(&annotation);
+        Some(Self {
+            subject: subject.into(),
+            text: if shared { text.into() } else { format!("{annotation} {text}") },
+        })
     }
 
     pub fn trigger(object: &Value) -> Option<Self> {

@@ -61,6 +61,9 @@ pub struct Ledger {
     /// Defaults of immutable parameters, which a later version's defaults must not change.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub pinned: Arguments,
+    /// The parameters whose values have been generated, and must not be again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub generated: Vec<String>,
     /// Digests of the latest requests that were acted on.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<String>,
@@ -153,7 +156,10 @@ pub struct Entry {
     /// template of the package sets. Without them the pods would roll.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub carried: BTreeMap<String, String>,
-    /// Whether that is under way.
+    /// Its replicas meanwhile, if they are not the package's to set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
+    /// Whether it is about to be made anew, on purpose.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replacing: bool,
     /// A digest of the set of fields that Davit managed after applying it. An edit takes a field out of it.
@@ -225,6 +231,11 @@ impl Ledger {
         self.inventory.iter_mut().find(|entry| entry.key == *key)
     }
 
+    /// Whether no plan that the spec needs has failed.
+    pub fn is_content(&self) -> bool {
+        self.retreat.is_none() && self.failure.as_ref().is_none_or(|failure| failure.requested)
+    }
+
     /// The number of the run that is under way, or was last.
     pub fn active(&self) -> u64 {
         self.resumed.unwrap_or(self.sequence)
@@ -237,7 +248,8 @@ impl Ledger {
     /// As [`Ledger::serve`], but a request that `object` still bears is never forgotten.
     pub fn serve_on(&mut self, object: &Value, request: &Request) {
         let names = [marks::TRIGGER, marks::RECREATE, marks::CANCEL, marks::RETRY, marks::ROTATE];
-        let borne = names.map(|name| object.annotation(name).map(|text| short_digest(&json!(text))));
+        let borne =
+            names.map(|name| Request::read(object, name).map(|borne| short_digest(&json!(borne.text))));
         self.requests.sort_by_key(|digest| borne.iter().flatten().any(|other| other == digest));
         self.serve(request);
     }

@@ -7,6 +7,7 @@
 pub mod catalog;
 pub mod condition;
 mod encoding;
+pub mod fields;
 mod instance;
 pub mod ledger;
 pub mod marks;

@@ -57,6 +57,8 @@ pub const RETRY: &str = "davit.dev/retry";
 pub const APPROVE: &str = "davit.dev/approve";
 /// Annotation on an instance: `PARAMETER@TOKEN` gives a generated parameter a new value, once per token.
 pub const ROTATE: &str = "davit.dev/rotate";
+/// Annotation on an instance's Secret: the request that last gave a generated parameter a new value.
+pub const ROTATED: &str = "davit.dev/rotated";
 /// Annotation on an operation: its [`Record`](crate::operation::Record).
 pub const RECORD: &str = "davit.dev/record";
 /// Annotation on a run that has not ended: a copy of its status, for a restore that drops that.

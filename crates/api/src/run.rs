@@ -77,6 +77,9 @@ pub struct OperationInputs {
     pub name: String,
     pub uid: String,
     pub arguments: Arguments,
+    /// Whether what it applies lasts, as with a rotation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lasting: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -244,6 +247,9 @@ pub struct StepStatus {
     pub approval: String,
     #[serde(skip_serializing_if = "is_default")]
     pub approved: bool,
+    /// It has begun, and nothing stops the run until it has ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uninterruptible: bool,
     /// How many attempts have failed and been followed by another.
     #[serde(skip_serializing_if = "is_default")]
     pub retries: u32,
@@ -311,6 +317,11 @@ impl Run {
     /// Unlike its name, this is not repeated by a later instance of the same name.
     pub fn id(&self) -> String {
         format!("{}@{}", self.name, self.spec.inputs.start_time)
+    }
+
+    /// Whether it is an operation's, which leaves the instance's inputs and objects as it found them.
+    pub fn is_temporary(&self) -> bool {
+        self.spec.inputs.operation.as_ref().is_some_and(|operation| !operation.lasting)
     }
 
     /// The version whose package holds the plan.

@@ -51,14 +51,16 @@ pub struct Cache {
     /// By the UID of the OperatorVersion, which is immutable.
     pub(crate) packages: Mutex<HashMap<String, Result<Arc<Package>, String>>>,
     pub(crate) server_version: Mutex<Option<(std::time::Instant, (u64, u64))>>,
+    pub(crate) commands: Mutex<crate::exec::Commands>,
     changes: mpsc::UnboundedSender<Change>,
 }
 
 impl Cache {
     pub fn new(client: Client) -> (Arc<Self>, mpsc::UnboundedReceiver<Change>) {
         let (changes, receiver) = mpsc::unbounded_channel();
-        let (watches, interests, packages, server_version) = Default::default();
-        (Arc::new(Self { client, watches, interests, packages, server_version, changes }), receiver)
+        let (watches, interests, packages, server_version, commands) = Default::default();
+        let client = client.observing();
+        (Arc::new(Self { client, watches, interests, packages, server_version, commands, changes }), receiver)
     }
 
     /// Starts a watch, unless it runs or one of all objects does.
@@ -130,7 +132,7 @@ impl Cache {
         self.wake(self.interests.lock().in_kind(kind));
     }
 
-    fn wake(&self, owners: Vec<Arc<Owner>>) {
+    pub(crate) fn wake(&self, owners: Vec<Arc<Owner>>) {
         if !owners.is_empty() {
             let _ = self.changes.send(Change::Wake(owners));
         }

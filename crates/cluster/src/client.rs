@@ -1,5 +1,6 @@
 //! Requests to the API server, for objects of any kind. Each has a deadline.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,7 +43,8 @@ pub enum Identity {
 pub struct Client {
     pub(crate) http: kube::Client,
     server: Arc<str>,
-    identity: Identity,
+    pub(crate) identity: Identity,
+    observing: bool,
     pub(crate) field_manager: &'static str,
     pub(crate) discovery: Arc<Discovery>,
 }
@@ -65,7 +67,11 @@ pub(crate) fn escape(text: &str) -> String {
 
 /// Drops the bulk that nothing reads, since objects may be kept in memory for long.
 pub(crate) fn slim(mut object: Value) -> Value {
-    object.unset(&["metadata", "managedFields"]);
+    if object.label(marks::MANAGED).is_some() {
+        davit_api::fields::condense(&mut object);
+    } else {
+        davit_api::fields::strip(&mut object);
+    }
     if object.group_kind() == GroupKind::crd() {
         object
             .items_mut(&["spec", "versions"])
@@ -106,12 +112,32 @@ impl Client {
         }
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
         let http = kube::Client::try_from(config).map_err(|e| Error::Config(e.to_string()))?;
-        Ok(Self { http, server, identity: Identity::Own, field_manager, discovery: Arc::default() })
+        Ok(Self {
+            http,
+            server,
+            identity: Identity::Own,
+            observing: false,
+            field_manager,
+            discovery: Arc::default(),
+        })
     }
 
     /// The same connection, with another's permissions.
     pub fn acting_as(&self, identity: Identity) -> Self {
         Self { identity, ..self.clone() }
+    }
+
+    /// The same connection, whose objects come with Davit's [set of fields](davit_api::fields).
+    pub(crate) fn observing(&self) -> Self {
+        Self { observing: true, ..self.clone() }
+    }
+
+    pub(crate) fn shaped(&self, object: Value) -> Value {
+        let mut object = slim(object);
+        if !self.observing {
+            davit_api::fields::strip(&mut object);
+        }
+        object
     }
 
     pub fn server(&self) -> &str {
@@ -183,7 +209,7 @@ impl Client {
             Err(error) => Err(error),
         };
         match fetched {
-            Ok(object) => Ok(Some(slim(object))),
+            Ok(object) => Ok(Some(self.shaped(object))),
             Err(Error::NotServed(_) | Error::Api { code: 404, .. }) => Ok(None),
             Err(error) => Err(error),
         }
@@ -191,7 +217,7 @@ impl Client {
 
     /// Empty if the kind does not exist.
     pub async fn list(&self, query: &Query) -> Result<Vec<Value>, Error> {
-        match self.list_all(&query.kind, &query.namespace, query.marked).await {
+        match self.list_all(&query.kind, &query.namespace, &selector(query.marked, &query.labels)).await {
             Ok(page) => Ok(page.items.into_iter().filter(|object| query.matches(object)).collect()),
             Err(Error::NotServed(_) | Error::Api { code: 404, .. }) => Ok(Vec::new()),
             Err(error) => Err(error),
@@ -202,19 +228,18 @@ impl Client {
         &self,
         kind: &GroupKind,
         namespace: &str,
-        marked: bool,
+        selector: &str,
     ) -> Result<Page, Error> {
         let path = self.collection_path(kind, namespace, None).await?;
         let (mut items, mut next) = (Vec::new(), String::new());
         loop {
-            let mut page = self
-                .fetch(&format!("{path}?limit=500&continue={}{}", escape(&next), selector(marked)), JSON)
-                .await?;
+            let mut page =
+                self.fetch(&format!("{path}?limit=500&continue={}{selector}", escape(&next)), JSON).await?;
             let api_version = page["apiVersion"].clone();
             for item in page.items_mut(&["items"]) {
                 item.set(&["apiVersion"], api_version.clone());
                 item.set(&["kind"], kind.kind.as_str());
-                items.push(slim(item.take()));
+                items.push(self.shaped(item.take()));
             }
             next = page.text(&["metadata", "continue"]).into();
             if next.is_empty() {
@@ -248,8 +273,21 @@ impl Client {
     }
 }
 
-pub(crate) fn selector(marked: bool) -> String {
-    if marked { format!("&labelSelector={}", escape(marks::MANAGED)) } else { String::new() }
+/// Only narrows what the server sends. A label that could be read as syntax is left to the caller's own filter.
+pub(crate) fn selector(marked: bool, labels: &BTreeMap<String, String>) -> String {
+    let is_plain = |text: &str| {
+        let word = |c: char| c.is_ascii_alphanumeric();
+        text.len() < 64
+            && text.starts_with(word)
+            && text.ends_with(word)
+            && text.chars().all(|c| word(c) || "-_.".contains(c))
+    };
+    let plain = labels.iter().filter(|(key, value)| key.splitn(2, '/').all(is_plain) && is_plain(value));
+    let terms: Vec<_> = plain
+        .map(|(key, value)| format!("{key}={value}"))
+        .chain(marked.then(|| marks::MANAGED.into()))
+        .collect();
+    if terms.is_empty() { String::new() } else { format!("&labelSelector={}", escape(&terms.join(","))) }
 }
 
 /// The text of `299 - "unknown field \"a\""`.

@@ -7,6 +7,7 @@ mod cache;
 mod client;
 mod discovery;
 mod error;
+mod exec;
 mod interests;
 mod json;
 mod perform;

@@ -6,7 +6,7 @@ use davit_render::remove_field;
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::client::{JSON, Reply, slim};
+use crate::client::{JSON, Reply};
 use crate::{Client, Error};
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -35,7 +35,9 @@ impl Client {
             Verb::Replace(object) | Verb::ReplaceStatus(object) => {
                 let path = self.object_path(key, Some(object.group_version().1)).await?;
                 let part = if matches!(action.verb, Verb::ReplaceStatus(_)) { "/status" } else { "" };
-                self.send(Method::PUT, &format!("{path}{part}?{options}"), JSON, object).await
+                let mut object = object.clone();
+                davit_api::fields::strip(&mut object);
+                self.send(Method::PUT, &format!("{path}{part}?{options}"), JSON, &object).await
             }
             Verb::Patch(patch) => {
                 self.send(
@@ -52,28 +54,41 @@ impl Client {
                 if *lenient { self.apply_leniently(object).await? } else { self.send_apply(&object).await? }
             }
             Verb::Delete { uid, resource_version, foreground } => {
-                let options = json!({
-                    "preconditions": {"uid": uid, "resourceVersion": resource_version},
-                    "propagationPolicy": if *foreground { "Foreground" } else { "Background" },
-                });
-                self.send(Method::DELETE, &self.object_path(key, None).await?, JSON, &options).await.result?;
-                return Ok(Written { object: self.get(key).await?, warnings: Vec::new() });
+                let policy = if *foreground { "Foreground" } else { "Background" };
+                return self.delete(key, uid, resource_version, policy).await;
             }
+            Verb::Orphan { uid, resource_version } => {
+                return self.delete(key, uid, resource_version, "Orphan").await;
+            }
+            Verb::Exec(_) => return Err(Error::Internal("a command is run by a session".into())),
         };
-        let object = slim(reply.result?);
+        let object = self.shaped(reply.result?);
         // The write that lifts the last finalizer is answered with the object that it has just removed.
         let maybe_gone = object.is_terminating() && object.items(&["metadata", "finalizers"]).is_empty();
         let object = if maybe_gone { self.get(key).await? } else { Some(object) };
         Ok(Written { object, warnings: reply.warnings })
     }
 
+    async fn delete(
+        &self,
+        key: &ObjectKey,
+        uid: &str,
+        version: &str,
+        policy: &str,
+    ) -> Result<Written, Error> {
+        let options =
+            json!({"preconditions": {"uid": uid, "resourceVersion": version}, "propagationPolicy": policy});
+        self.send(Method::DELETE, &self.object_path(key, None).await?, JSON, &options).await.result?;
+        Ok(Written { object: self.get(key).await?, warnings: Vec::new() })
+    }
+
     pub async fn create(&self, object: &Value) -> Result<Value, Error> {
-        self.post(&object.key(), object, &self.options()).await?.result.map(slim)
+        self.post(&object.key(), object, &self.options()).await?.result.map(|object| self.shaped(object))
     }
 
     /// Server-side apply with no guard, for objects that are Davit's by definition.
     pub async fn apply(&self, object: &Value) -> Result<Value, Error> {
-        self.send_apply(object).await?.result.map(slim)
+        self.send_apply(object).await?.result.map(|object| self.shaped(object))
     }
 
     async fn post(&self, key: &ObjectKey, object: &Value, options: &str) -> Result<Reply, Error> {

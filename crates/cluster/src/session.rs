@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use davit_api::{Object, ObjectKey, Owner};
-use davit_engine::{Action, Need, Outcome, Query, Verb, World};
+use davit_engine::{Action, Execution, Need, Outcome, Query, Verb, World};
 use davit_package::Package;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
@@ -34,14 +34,20 @@ impl Session {
     /// Reads everything from the API server.
     pub fn new(client: &Client) -> Self {
         let world = World { now: jiff::Timestamp::now(), ..World::default() };
-        Self { world, client: client.clone(), delegate: client.clone(), cache: None, topics: HashSet::new() }
+        Self {
+            world,
+            client: client.observing(),
+            delegate: client.observing(),
+            cache: None,
+            topics: HashSet::new(),
+        }
     }
 
     /// Reads from the cache where it can, and has `owner` woken when anything that it read changes.
     pub fn cached(client: &Client, cache: &Arc<Cache>, owner: &Arc<Owner>, identity: Identity) -> Self {
         Self {
             cache: Some((cache.clone(), owner.clone())),
-            delegate: client.acting_as(identity),
+            delegate: client.observing().acting_as(identity),
             ..Self::new(client)
         }
     }
@@ -53,6 +59,7 @@ impl Session {
                 self.topics.clear();
             }
             cache.interests.lock().keep_only(owner, &self.topics);
+            cache.commands.lock().keep_only(owner, |id| self.world.commands.contains_key(id));
         }
     }
 
@@ -101,9 +108,15 @@ impl Session {
                 self.cache().map(|cache| cache.packages.lock().insert(uid.clone(), package.clone()));
                 self.world.packages.insert(uid, package);
             }
-            Need::Render { id, package, context } => {
+            Need::Command(id) => {
+                let state =
+                    self.cache.as_ref().and_then(|(cache, owner)| cache.commands.lock().state(owner, &id));
+                self.world.commands.insert(id, state);
+            }
+            Need::Render { id, package, context, situation } => {
                 let rendered =
-                    off_thread(move || davit_render::render(&package, &context).map(Arc::new)).await?;
+                    off_thread(move || davit_render::render_in(&package, &context, &situation).map(Arc::new))
+                        .await?;
                 self.world.renders.insert(id, rendered);
             }
             Need::ServerVersion => {
@@ -141,7 +154,13 @@ impl Session {
     }
 
     async fn list(&mut self, query: Query) -> Result<(), Error> {
-        self.follow(interests::of_query(&query));
+        // An operation names the instance that it wakes, so its neighbours in the namespace can sleep on.
+        if query.instance.is_empty() || self.cache.as_ref().is_some_and(|(_, owner)| owner.is_schedule()) {
+            self.follow(interests::of_query(&query));
+        }
+        if !query.marked && !query.labels.is_empty() {
+            self.cache().inspect(|cache| cache.watch(&query.kind, Filter::Changes));
+        }
         let objects = match self.cache().filter(|_| !query.fresh).and_then(|cache| cache.list(&query)) {
             Some(objects) => objects,
             None => self.client.list(&query).await?.into_iter().map(Arc::new).collect(),
@@ -163,6 +182,17 @@ impl Session {
     /// or a fault.
     pub async fn perform(&mut self, action: &Action) -> Result<bool, Error> {
         let key = &action.key;
+        if let Verb::Exec(exec) = &action.verb {
+            let state = match &self.cache {
+                Some((cache, owner)) => {
+                    cache.start(&self.delegate, owner, key, exec);
+                    Execution::Running
+                }
+                None => self.delegate.exec(key, exec).await,
+            };
+            self.world.commands.insert(exec.id.clone(), Some(state));
+            return Ok(true);
+        }
         self.follow(interests::of_object(key));
         let result =
             if action.purpose.is_some() { &self.delegate } else { &self.client }.perform(action).await;

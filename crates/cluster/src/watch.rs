@@ -66,12 +66,16 @@ pub(crate) async fn run(cache: Weak<Cache>, client: Client, kind: GroupKind, fil
 }
 
 impl Watcher {
+    fn selector(&self) -> String {
+        selector(self.filter == Filter::Marked, &Default::default())
+    }
+
     async fn list(&self, path: &str) -> Result<String, Error> {
         let (items, position) = if self.filter == Filter::Changes {
             let page = self.client.fetch(&format!("{path}?limit=1"), METADATA_LIST).await?;
             (None, page.resource_version().to_owned())
         } else {
-            let page = self.client.list_all(&self.kind, "", self.filter == Filter::Marked).await?;
+            let page = self.client.list_all(&self.kind, "", &self.selector()).await?;
             (Some(page.items), page.resource_version)
         };
         if let Some(cache) = self.cache.upgrade() {
@@ -95,7 +99,7 @@ impl Watcher {
             Some(position) => position,
             None => self.list(&path).await?,
         };
-        let path = format!("{path}?allowWatchBookmarks=true{}", selector(self.filter == Filter::Marked));
+        let path = format!("{path}?allowWatchBookmarks=true{}", self.selector());
         self.position = Some(from.clone());
 
         let Self { cache, client, kind, filter, position } = self;

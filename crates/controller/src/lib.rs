@@ -1,22 +1,26 @@
 //! The long-running process: watches, queue and reconciliation.
 //!
 //! Watches wake owners. The [queue](queue::Queue) hands each to at most one pass at a time, and a pass
-//! performs the engine's decisions until it rests. An Operator's pass also says which kind holds its
-//! instances, and that kind's watch starts and stops accordingly.
+//! performs the engine's decisions until it rests. An Operator's pass also says which kinds hold its
+//! instances and their operations, and those kinds' watches start and stop accordingly.
 
+mod alarms;
 mod pass;
 mod queue;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use davit_api::operation::instance_of;
 use davit_api::{GroupKind, Object, Owner};
 use davit_cluster::{Cache, Change, Client, Error, Filter};
-use davit_engine::Renders;
+use davit_engine::{Memory, Renders, Rest, World};
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::task::{Id, JoinError, JoinSet};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
+use alarms::Alarms;
 use pass::Report;
 use queue::Queue;
 
@@ -35,8 +39,10 @@ struct Controller {
     queue: Queue<Arc<Owner>>,
     passes: JoinSet<Report>,
     running: HashMap<Id, Arc<Owner>>,
-    /// The operator whose instances each watched kind holds.
-    kinds: HashMap<GroupKind, String>,
+    alarms: Alarms<Arc<Owner>>,
+    /// For each watched kind, of instances or of operations: its operator, and the kind of that one's instances.
+    kinds: HashMap<GroupKind, (String, GroupKind)>,
+    memories: HashMap<Arc<Owner>, Memory>,
     /// Kept between the passes of a run.
     renders: HashMap<Arc<Owner>, Renders>,
 }
@@ -45,21 +51,28 @@ struct Controller {
 pub async fn run(client: Client, options: Options) -> Result<std::convert::Infallible, Error> {
     client.require_davit().await?;
     let (cache, mut changes) = Cache::new(client.clone());
-    for kind in [GroupKind::operator(), GroupKind::operator_version(), GroupKind::run()] {
+    for kind in
+        [GroupKind::operator(), GroupKind::operator_version(), GroupKind::run(), GroupKind::schedule()]
+    {
         cache.watch(&kind, Filter::All);
     }
     cache.watch(&GroupKind::crd(), Filter::Marked);
     tracing::info!("controller started for {}", client.server());
 
-    let (queue, passes, running, kinds, renders) = Default::default();
-    let mut controller = Controller { client, cache, options, queue, passes, running, kinds, renders };
+    let (queue, passes, running, alarms, kinds, memories, renders) = Default::default();
+    let mut controller =
+        Controller { client, cache, options, queue, passes, running, alarms, kinds, memories, renders };
     loop {
+        while let Some(owner) = controller.alarms.take_due(Timestamp::now()) {
+            controller.queue.wake(owner, Instant::now());
+        }
         controller.start_passes();
-        let due = controller.queue.next_due();
+        let (due, alarm) = (controller.queue.next_due(), controller.alarms.delay(Timestamp::now()));
         tokio::select! {
             Some(change) = changes.recv() => controller.changed(change),
             Some(ended) = controller.passes.join_next_with_id() => controller.ended(ended),
             () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => controller.queue.release(Instant::now()),
+            () = sleep(alarm.unwrap_or_default()), if alarm.is_some() => {}
             else => return Err(Error::Internal("the watches have stopped".into())),
         }
     }
@@ -70,8 +83,13 @@ impl Controller {
         while self.running.len() < CONCURRENT_PASSES
             && let Some(owner) = self.queue.take()
         {
-            let renders = self.renders.remove(&owner).unwrap_or_default();
-            let pass = pass::run(self.client.clone(), self.cache.clone(), owner.clone(), renders);
+            let world = World {
+                renders: self.renders.remove(&owner).unwrap_or_default(),
+                memory: self.memories.get(&owner).cloned().unwrap_or_default(),
+                operators: self.options.operators.clone(),
+                ..World::default()
+            };
+            let pass = pass::run(self.client.clone(), self.cache.clone(), owner.clone(), world);
             self.running.insert(self.passes.spawn(pass).id(), owner);
         }
     }
@@ -88,7 +106,12 @@ impl Controller {
         let owner = match object.type_name() {
             (davit_api::GROUP, "Operator") => Owner::operator(object.name()),
             (davit_api::GROUP, "OperatorVersion") => Owner::operator(object.text(&["spec", "operator"])),
-            _ => Owner { operator: self.kinds.get(&object.group_kind())?.clone(), key: object.key() },
+            (davit_api::GROUP, "PlanSchedule") => return Some(Owner::schedule(object.key())),
+            _ => {
+                let (operator, kind) = self.kinds.get(&object.group_kind())?;
+                let name = if *kind == object.group_kind() { object.name() } else { instance_of(object) };
+                Owner { operator: operator.clone(), key: kind.named(object.namespace(), name) }
+            }
         };
         let served = &self.options.operators;
         (served.is_empty() || served.contains(&owner.operator)).then_some(owner)
@@ -101,8 +124,14 @@ impl Controller {
         });
         let Some(owner) = self.running.remove(&id) else { return };
         if let Some(rest) = &report.rest {
+            self.alarms.set(&owner, rest.until);
+            if rest.memory == Memory::default() {
+                self.memories.remove(&owner);
+            } else {
+                self.memories.insert(owner.clone(), rest.memory.clone());
+            }
             if owner.is_operator() {
-                self.serve(&owner.operator, rest.serves.as_ref());
+                self.serve(&owner.operator, rest);
             } else if rest.running {
                 self.renders.insert(owner.clone(), report.renders);
             }
@@ -110,16 +139,19 @@ impl Controller {
         self.queue.done(owner, report.rest.is_none_or(|rest| rest.retry), Instant::now());
     }
 
-    fn serve(&mut self, operator: &str, kind: Option<&GroupKind>) {
-        for (old, _) in self.kinds.extract_if(|old, of| of == operator && Some(old) != kind) {
+    fn serve(&mut self, operator: &str, rest: &Rest) {
+        let wanted: Vec<_> =
+            rest.serves.iter().flat_map(|kind| [kind].into_iter().chain(&rest.operations)).collect();
+        for (old, _) in self.kinds.extract_if(|old, (of, _)| of == operator && !wanted.contains(&old)) {
             tracing::info!("no longer watching {old}");
             self.cache.unwatch(&old, Filter::All);
         }
-        if let Some(kind) = kind
-            && self.kinds.insert(kind.clone(), operator.into()).is_none()
-        {
-            tracing::info!("watching {kind}");
-            self.cache.watch(kind, Filter::All);
+        let Some(instances) = &rest.serves else { return };
+        for kind in wanted {
+            if self.kinds.insert(kind.clone(), (operator.into(), instances.clone())).is_none() {
+                tracing::info!("watching {kind}");
+                self.cache.watch(kind, Filter::All);
+            }
         }
     }
 }

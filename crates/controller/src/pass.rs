@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use davit_api::Owner;
+use davit_api::{Object, Owner};
 use davit_cluster::{Cache, Client, Error, Identity, Session};
-use davit_engine::{Action, Decision, Renders, Rest, decide};
+use davit_engine::{Action, Decision, Renders, Rest, Verb, World, decide};
 
 /// Passes end, so that an owner whose steps undo each other cannot keep a worker.
 const MAX_ROUNDS: usize = 500;
@@ -16,9 +16,10 @@ pub(crate) struct Report {
     pub renders: Renders,
 }
 
-pub(crate) async fn run(client: Client, cache: Arc<Cache>, owner: Arc<Owner>, renders: Renders) -> Report {
+/// `world` holds what the last pass left for this one.
+pub(crate) async fn run(client: Client, cache: Arc<Cache>, owner: Arc<Owner>, world: World) -> Report {
     let mut session = Session::cached(&client, &cache, &owner, Identity::Own);
-    session.world.renders = renders;
+    session.world = World { now: session.world.now, ..world };
     let mut result = settle(&client, &mut session, &owner).await;
     if let (Err(error), None) = (&result, &session.world.trouble) {
         // With this the engine does nothing but say so in the owner's status, if even that can be done.
@@ -52,7 +53,7 @@ async fn settle(client: &Client, session: &mut Session, owner: &Arc<Owner>) -> R
             break;
         }
     }
-    Ok(Rest { retry: true, ..Rest::default() })
+    Ok(Rest { retry: true, memory: session.world.memory.clone(), ..Rest::default() })
 }
 
 fn title(owner: &Owner) -> String {
@@ -65,6 +66,12 @@ fn title(owner: &Owner) -> String {
 /// Logs an action's events, and posts them without holding up the pass.
 fn announce(client: &Client, session: &Session, owner: &Arc<Owner>, action: Action) {
     tracing::debug!("{}: wrote {}", title(owner), action.key);
+    let stored =
+        session.world.objects.get(&action.key).and_then(Option::as_deref).map(Object::resource_version);
+    if matches!(&action.verb, Verb::Apply { over, .. } if over.as_deref() == stored) {
+        // It changed nothing.
+        return;
+    }
     for event in &action.events {
         // An Event's text can come from a package, and a log line must stay one line.
         let message = event.message.replace(char::is_control, " ");

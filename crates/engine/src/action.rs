@@ -5,7 +5,7 @@ use davit_api::condition::{STALLED, Standing, Verdict, clip};
 use davit_api::{GroupKind, Object, ObjectKey};
 use serde_json::{Value, json};
 
-use crate::World;
+use crate::{Memory, World};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
@@ -27,6 +27,8 @@ pub struct Rest {
     pub operations: Vec<GroupKind>,
     /// Ask again at this time, at the latest.
     pub until: Option<jiff::Timestamp>,
+    /// For the next pass.
+    pub memory: Memory,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +60,21 @@ pub enum Verb {
         resource_version: String,
         foreground: bool,
     },
+    /// Deletes it, and leaves what it owns.
+    Orphan {
+        uid: String,
+        resource_version: String,
+    },
+    /// Starts a command in a pod, and does not wait for it.
+    Exec(Exec),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exec {
+    pub id: String,
+    pub container: String,
+    pub arguments: Vec<String>,
+    pub stdin: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,16 +2,15 @@
 
 use davit_api::ledger::{Entry, EntryState};
 use davit_api::run::StepStatus;
-use davit_api::{GroupKind, Object, ObjectKey, Request, Run, marks};
+use davit_api::{GroupKind, Object, ObjectKey, Run, fields, marks};
 use davit_render::{Manifest, kinds};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::books::Books;
+use crate::compose::compose;
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
-use crate::{Action, Need, Outcome, restart, workload};
-
-const TTL: &[&str] = &["spec", "ttlSecondsAfterFinished"];
+use crate::{Action, Need, Outcome, jobs, observe, replace, restart, volumes, workload};
 
 pub(crate) struct Applier<'a, 'w> {
     pub books: &'a mut Books<'w>,
@@ -24,11 +23,20 @@ pub(crate) struct Applier<'a, 'w> {
     pub wanted: &'a [(ObjectKey, &'a Manifest)],
 }
 
+fn allowing(key: &ObjectKey) -> String {
+    format!("by annotating the instance with {}={key}@TOKEN", marks::RECREATE)
+}
+
 pub(crate) fn lost(key: &ObjectKey) -> String {
-    format!(
-        "{key} held data and is missing; restore it, or have it made anew by annotating the instance with {}={key}@TOKEN",
-        marks::RECREATE
-    )
+    format!("{key} held data and is missing; restore it, or have it made anew {}", allowing(key))
+}
+
+pub(crate) fn going(key: &ObjectKey) -> String {
+    format!("{key} holds data and is being deleted; save its data, or accept the loss {}", allowing(key))
+}
+
+pub(crate) fn replaced(key: &ObjectKey) -> String {
+    format!("{key} held data, and another has taken its place; accept that {}", allowing(key))
 }
 
 /// Why the server cannot take this object's kind, if it cannot. Its CRD may yet arrive.
@@ -53,11 +61,24 @@ impl<'w> Applier<'_, 'w> {
         let Books { world, owner, .. } = *self.books;
         let claim = ownership::classify(world.object(key)?, owner);
         let one_off = kinds::is_one_off(key.type_name());
-        let ours_now = matches!(claim, Claim::Ours(live) if one_off && live.annotation(marks::RUN) == Some(&self.run.id()));
-        match world.outcome(self.purpose, key) {
+        let attempt = jobs::attempt(self.path, self.status.retries);
+        let ours_now = matches!(claim, Claim::Ours(live) if one_off
+            && live.annotation(marks::RUN) == Some(&self.run.id())
+            && attempt.as_deref().is_none_or(|attempt| live.annotation(marks::ATTEMPT) == Some(attempt)));
+        // The refusal that led to deleting an object says nothing of making it anew.
+        let replacing = self.books.ledger.entry(key).is_some_and(|entry| entry.replacing);
+        let first =
+            || world.outcome(self.purpose, key).filter(|_| !replacing || matches!(claim, Claim::Ours(_)));
+        match world.outcome(&self.anew(), key).or_else(first) {
             Some(Outcome::Refused(fault)) => {
                 self.books.retry = true;
-                return Ok(Health::from(fault).about(format_args!("{key} ({})", manifest.place())));
+                let health = match claim {
+                    Claim::Ours(live) if replace::is_about_immutability(fault) => {
+                        self.replace(key, manifest, live, fault)?
+                    }
+                    _ => Health::from(fault),
+                };
+                return Ok(health.about(format_args!("{key} ({})", manifest.place())));
             }
             Some(Outcome::Done { warnings }) if ours_now || !one_off => {
                 warnings
@@ -75,11 +96,9 @@ impl<'w> Applier<'_, 'w> {
                 Health::Failed("deleted before its outcome was known, so it is not run again unasked".into())
             }
             Claim::Absent
-                if self
-                    .books
-                    .ledger
-                    .entry(key)
-                    .is_some_and(|e| e.data && e.state == EntryState::Standing) =>
+                if self.books.ledger.entry(key).is_some_and(|e| {
+                    e.data && e.state == EntryState::Standing && e.borrowed != self.run.spec.sequence
+                }) =>
             {
                 return Ok(Health::Blocked(lost(key)));
             }
@@ -117,8 +136,18 @@ impl<'w> Applier<'_, 'w> {
         Ok(health.about(key))
     }
 
-    /// The object's entry. A new one must be stored before the object is written.
+    fn anew(&self) -> String {
+        format!("{}/anew", self.purpose)
+    }
+
+    /// Whether the run is an operation's, and the object the instance's own.
+    fn borrows(&self, key: &ObjectKey) -> bool {
+        self.run.is_temporary() && self.books.ledger.entry(key).is_some_and(is_lent)
+    }
+
+    /// The object's entry. A new one, or that an operation changes the object, must be stored before the write.
     pub fn record(&mut self, key: &ObjectKey, manifest: &Manifest) -> &mut Entry {
+        let (borrows, sequence) = (self.borrows(key), self.run.spec.sequence);
         let inventory = &mut self.books.ledger.inventory;
         let index = inventory.iter().position(|entry| entry.key == *key).unwrap_or_else(|| {
             self.books.milestone = true;
@@ -126,25 +155,44 @@ impl<'w> Applier<'_, 'w> {
             inventory.len() - 1
         });
         let entry = &mut inventory[index];
+        if borrows {
+            if entry.borrowed != sequence && entry.digest != ownership::content_digest(&manifest.object) {
+                (entry.borrowed, self.books.milestone) = (sequence, true);
+            }
+            return entry;
+        }
         if entry.state == EntryState::Leftover {
             entry.state = EntryState::Intended;
         }
+        (entry.operation, entry.prune) = (self.run.is_temporary(), false);
+        entry.keep = manifest.object.annotation(marks::KEEP) == Some("true");
         entry.data |= kinds::holds_data(key.type_name()) || !manifest.generated.is_empty();
         if key.type_name() == ("apps", "StatefulSet") {
             let claims = manifest.object.items(&["spec", "volumeClaimTemplates"]).iter().map(Object::name);
             let new: Vec<_> = claims.filter(|name| !entry.claims.iter().any(|known| known == name)).collect();
             entry.claims.extend(new.into_iter().map(String::from));
+            if !entry.claims.is_empty() && manifest.object.label("kudo.dev/instance").is_none() {
+                entry.selector = volumes::selector(&manifest.object);
+            }
         }
         entry
     }
 
     pub fn note_applied(&mut self, key: &ObjectKey, manifest: &Manifest) {
-        if !self.status.applied.contains(&key.id()) {
-            self.status.applied.push(key.id());
-            let applied =
-                (ownership::content_digest(&manifest.object), self.run.spec.sequence, self.path.into());
-            let entry = self.record(key, manifest);
+        if self.status.applied.contains(&key.id()) {
+            return;
+        }
+        self.status.applied.push(key.id());
+        let (world, borrows) = (self.books.world, self.borrows(key));
+        let live = || world.object(key).ok().flatten().map(fields::digest);
+        let fields =
+            world.applied.get(key).cloned().or_else(live).filter(|_| !kinds::is_one_off(key.type_name()));
+        let applied = (ownership::content_digest(&manifest.object), self.run.spec.sequence, self.path.into());
+        let entry = self.record(key, manifest);
+        entry.fields = fields.unwrap_or_default();
+        if !borrows {
             (entry.digest, entry.run, entry.step) = applied;
+            (entry.borrowed, entry.replacing, entry.replicas) = (0, false, None);
         }
     }
 
@@ -160,25 +208,18 @@ impl<'w> Applier<'_, 'w> {
     }
 
     fn write(&mut self, key: &ObjectKey, manifest: &Manifest, live: Option<&Value>) -> Result<Health, Need> {
-        let mut object = placed(key, manifest);
-        ownership::mark(&mut object, self.books.owner, live);
-        let recorded = self.record(key, manifest).config.clone();
-
-        for name in &manifest.generated {
-            if let Some(stored) = live.and_then(|live| live["data"].get(name)) {
-                object.set(&["data", name], stored.clone());
-            }
+        let entry = self.record(key, manifest).clone();
+        if let Some(loss) = volumes::loss(self.books, &entry)?.filter(|_| !self.run.is_temporary()) {
+            return Ok(Health::Blocked(loss));
         }
+        let mut object =
+            compose(self.books, &entry, manifest, live, entry.borrowed == self.run.spec.sequence)?;
         if kinds::is_one_off(key.type_name()) {
-            object.annotate(marks::RUN, self.run.id());
-            // A Job that removed itself while the controller was down would take its outcome with it.
-            if let Some(ttl) = object.at(TTL).as_u64() {
-                object.unset(TTL);
-                object.annotate(marks::TTL, ttl.to_string());
-            }
+            jobs::mark(&mut object, &self.run.id(), jobs::attempt(self.path, self.status.retries));
         }
+        let purpose = &if entry.replacing && live.is_none() { self.anew() } else { self.purpose.into() };
         if kinds::pod_template(key.type_name()).is_none() && !kinds::is_one_off(key.type_name()) {
-            self.books.writes.push(Action::apply(object, live, true).purpose(self.purpose));
+            self.books.writes.push(Action::apply(object, live, true).purpose(purpose));
             return Ok(Health::Waiting("being applied".into()));
         }
 
@@ -195,22 +236,24 @@ impl<'w> Applier<'_, 'w> {
         if let Some(patch) = live.and_then(|live| workload::leave_rolling_update(&object, live)) {
             return Ok(self.prepare(patch, Health::Waiting("being applied".into())));
         }
-        if let Some(live) = live {
-            restart::read(self.books.world, &object, &recorded)?.stamp(&mut object, live);
-        } else {
+        if live.is_none() && !entry.replacing {
             self.record(key, manifest).config.clear();
         }
-        self.books.late_writes.push(Action::apply(object, live, true).purpose(self.purpose));
+        self.books.late_writes.push(Action::apply(object, live, true).purpose(purpose));
         Ok(Health::Waiting("being applied".into()))
     }
 
     pub fn watch(&mut self, key: &ObjectKey, live: &Value) -> Result<Health, Need> {
-        let health = health::health(self.books.world, live)?;
+        let health = observe::judge(self.books, live)?;
+        if health == Health::Healthy && key.type_name() == ("apps", "StatefulSet") && !self.run.is_temporary()
+        {
+            volumes::take_stock(self.books, live)?;
+        }
         if let Some(entry) = self.books.ledger.entry_mut(key) {
             // A change that the stamp does not yet show is left for the end of the run.
             let reading = restart::read(self.books.world, live, &entry.config)?;
             if reading.roll(live).is_none() {
-                entry.config = reading.digests;
+                restart::note(entry, reading, live);
             }
             let has_worked = entry.state == EntryState::Standing;
             self.books.writes.extend(workload::unstick(self.books.world, live, has_worked, self.purpose)?);
@@ -219,48 +262,10 @@ impl<'w> Applier<'_, 'w> {
     }
 }
 
-/// The object, in the namespace that it belongs in.
-pub(crate) fn placed(key: &ObjectKey, manifest: &Manifest) -> Value {
-    let mut object = manifest.object.clone();
-    if key.namespace.is_empty() {
-        object.unset(&["metadata", "namespace"]);
-    } else {
-        object.set(&["metadata", "namespace"], key.namespace.as_str());
-    }
-    object
-}
-
-/// Gives Jobs their time to live back, once no step depends on finding them.
-pub(crate) fn release_jobs(books: &mut Books) -> Result<(), Need> {
-    const PURPOSE: &str = "release";
-    let is_job = |key: &&ObjectKey| key.type_name() == ("batch", "Job");
-    let jobs: Vec<_> = books.ledger.inventory.iter().map(|entry| &entry.key).filter(is_job).collect();
-    books.world.require(jobs.iter().copied(), Need::Objects)?;
-    for key in jobs {
-        let Claim::Ours(job) = ownership::classify(books.world.object(key)?, books.owner) else { continue };
-        let Some(ttl) = job.annotation(marks::TTL).and_then(|ttl| ttl.parse::<u64>().ok()) else { continue };
-        let in_use = books.run.as_ref().is_some_and(|run| job.annotation(marks::RUN) == Some(&run.id()));
-        if books.world.outcome(PURPOSE, key).is_some_and(|outcome| matches!(outcome, Outcome::Refused(_))) {
-            books.retry = true;
-        } else if !in_use {
-            let mut patch = json!({"metadata": {"annotations": {marks::TTL: null}}});
-            patch.set(TTL, ttl);
-            books.writes.push(Action::patch(job, patch).purpose(PURPOSE));
-        }
-    }
-    Ok(())
-}
-
-/// Acts on a user's leave to make lost data anew. The next plan that applies the object then does.
-pub(crate) fn allow_recreation(books: &mut Books) {
-    let ledger = &mut books.ledger;
-    let Some(request) = Request::read(books.object, marks::RECREATE).filter(|r| !ledger.has_served(r)) else {
-        return;
-    };
-    if ledger.sequence > 0 {
-        let named = ledger.inventory.iter_mut().filter(|entry| entry.key.to_string() == request.subject);
-        named.for_each(|entry| entry.state = EntryState::Intended);
-        ledger.serve(&request);
-        books.milestone = true;
-    }
+/// Whether an operation that changes this object does so only for the time being.
+pub(crate) fn is_lent(entry: &Entry) -> bool {
+    entry.run > 0
+        && !entry.operation
+        && entry.state != EntryState::Leftover
+        && !kinds::is_one_off(entry.key.type_name())
 }

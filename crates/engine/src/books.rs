@@ -4,15 +4,19 @@
 //! the first thing that is due: a milestone, before any write that relies on it; the writes; lesser
 //! progress; the status. Each is followed by a new decision.
 
+use std::sync::Arc;
+
 use davit_api::condition::{Verdict, clip};
 use davit_api::ledger::Failure;
 use davit_api::run::{Cause, State};
-use davit_api::{InstanceStatus, Ledger, Object, Owner, Run, marks};
+use davit_api::{InstanceStatus, Ledger, Object, Owner, Request, Run, marks};
+use davit_package::Package;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::action::finalizer_patch;
-
-use crate::{Action, Decision, Event, Need, Query, Rest, Verb, World};
+use crate::mask::Mask;
+use crate::{Action, Decision, Event, Memory, Need, Query, Rest, Verb, World, operations, outputs};
 
 const MAX_WARNINGS: usize = 50;
 
@@ -33,6 +37,11 @@ pub(crate) struct Books<'w> {
     pub late_writes: Vec<Action>,
     pub events: Vec<Event>,
     pub retry: bool,
+    pub until: Option<Timestamp>,
+    pub memory: Memory,
+    /// The package whose rules judge health.
+    pub package: Option<Arc<Package>>,
+    pub mask: Mask,
 }
 
 pub(crate) enum Opened<'w> {
@@ -46,22 +55,21 @@ pub(crate) fn delete_runs(world: &World, owner: &Owner, runs: &[Run]) -> Result<
     stored.filter_map(Result::transpose).map(|object| object.map(Action::delete)).collect()
 }
 
-/// The later of the instance's ledger and its latest run's copy.
+/// The latest of the instance's ledger and its runs' copies.
 pub(crate) fn current_ledger(
     world: &World,
     owner: &Owner,
     own: Option<&Ledger>,
     runs: &[Run],
 ) -> Result<Ledger, Need> {
-    let latest =
-        runs.last().map(|run| world.object(&owner.run_key(run.spec.sequence))).transpose()?.flatten();
-    let copy = latest.and_then(|object| Ledger::read(object, owner).ok().flatten());
-    Ok(own
-        .cloned()
-        .into_iter()
-        .chain(copy)
-        .max_by_key(|ledger| ledger.revision)
-        .unwrap_or_else(|| Ledger::new(owner)))
+    let mut all: Vec<_> = own.cloned().into_iter().collect();
+    // A run that let others pass is written to after them.
+    let overtaken = runs.iter().rev().skip(1).filter(|run| run.status.yielded);
+    for run in overtaken.chain(runs.last()) {
+        let object = world.object(&owner.run_key(run.spec.sequence))?;
+        all.extend(object.and_then(|object| Ledger::read(object, owner).ok().flatten()));
+    }
+    Ok(all.into_iter().max_by_key(|ledger| ledger.revision).unwrap_or_else(|| Ledger::new(owner)))
 }
 
 impl<'w> Books<'w> {
@@ -89,8 +97,8 @@ impl<'w> Books<'w> {
         }
 
         let ledger = current_ledger(world, owner, own.as_ref(), &runs)?;
-        let run = runs.last().filter(|run| {
-            ledger.running.is_some() && run.spec.sequence == ledger.sequence && !run.state().has_ended()
+        let run = runs.iter().rfind(|run| {
+            ledger.running.is_some() && run.spec.sequence == ledger.active() && !run.state().has_ended()
         });
         let books = Self {
             world,
@@ -105,6 +113,10 @@ impl<'w> Books<'w> {
             late_writes: Vec::new(),
             events: Vec::new(),
             retry: false,
+            until: None,
+            memory: world.memory.clone(),
+            package: None,
+            mask: Mask::default(),
         };
 
         let behind = own.map_or(0, |own| own.revision) < books.ledger.revision;
@@ -141,10 +153,34 @@ impl<'w> Books<'w> {
         Ok(taken.map(u64::from).fold(self.ledger.sequence, u64::max).saturating_add(1))
     }
 
+    pub fn find_run(&self, sequence: u64) -> Option<&Run> {
+        self.run.iter().chain(&self.runs).find(|run| run.spec.sequence == sequence)
+    }
+
+    /// The request in this annotation, unless it has been acted on.
+    pub fn open_request(&self, annotation: &str) -> Option<Request> {
+        Request::read(self.object, annotation).filter(|request| !self.ledger.has_served(request))
+    }
+
+    pub fn serve(&mut self, request: &Request) {
+        self.ledger.serve_on(self.object, request);
+        self.milestone = true;
+    }
+
+    /// Asks for another decision by this time.
+    pub fn wake(&mut self, at: Timestamp) {
+        self.until = Some(self.until.map_or(at, |other| other.min(at)));
+    }
+
+    /// How many writes are proposed.
+    pub fn proposed(&self) -> usize {
+        self.writes.len() + self.late_writes.len()
+    }
+
     /// Adds a warning to the run, and posts it, once.
     pub fn warn(&mut self, warning: &str) {
         let Some(warnings) = self.run.as_mut().map(|run| &mut run.status.warnings) else { return };
-        let warning = clip(warning);
+        let warning = clip(&self.mask.text(warning));
         if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
             self.events.push(Event::warning("PlanWarning", &warning));
             warnings.push(warning);
@@ -154,10 +190,15 @@ impl<'w> Books<'w> {
     /// Ends the run, and drops the writes that it still wanted.
     pub fn end(&mut self, state: State, message: &str) {
         let Some(run) = &mut self.run else { return };
-        let (now, plan) = (self.world.now, &run.spec.plan);
+        let (now, plan, message) = (self.world.now, &run.spec.plan, &self.mask.text(message));
         let cut_short = if state == State::Superseded { state } else { State::Cancelled };
         for phase in &mut run.status.phases {
-            phase.steps.iter_mut().for_each(|step| (step.applied, step.blocked) = (Vec::new(), false));
+            for step in &mut phase.steps {
+                (step.applied, step.approval, step.retry_at) = Default::default();
+                (step.blocked, step.uninterruptible) = (false, false);
+                // It stays on a step that timed out, whose Jobs are to be stopped.
+                step.deadline.take_if(|_| step.progress.state != State::Failed);
+            }
             let all = phase.steps.iter_mut().map(|step| &mut step.progress).chain([&mut phase.progress]);
             all.filter(|progress| progress.state == State::Running)
                 .for_each(|progress| progress.enter(cut_short, now));
@@ -166,37 +207,36 @@ impl<'w> Books<'w> {
         run.status.progress.message = clip(message);
 
         let inputs = self.ledger.running.take().unwrap_or_default();
-        let requested = matches!(run.spec.cause, Cause::Requested { .. });
+        self.ledger.resumed = None;
+        let requested = matches!(run.spec.cause, Cause::Requested { .. } | Cause::Retried { .. });
         // What the spec needs and did not get outweighs how some other plan went.
         let owed = self.ledger.failure.as_ref().filter(|failure| !failure.requested);
-        let (retried, outweighed) =
-            (owed.is_some_and(|f| f.plan == *plan), owed.is_some_and(|f| f.plan != *plan));
+        let retried = owed.is_some_and(|f| f.plan == *plan);
+        let aside =
+            owed.is_some_and(|f| f.plan != *plan) || run.is_temporary() || run.spec.inputs.failure.is_some();
+        let cancelled = state == State::Cancelled;
         match state {
-            State::Succeeded | State::Failed if outweighed => {}
+            _ if aside => {}
             State::Succeeded => self.ledger.failure = None,
-            State::Failed => {
-                self.ledger.failure = Some(Failure {
-                    plan: plan.clone(),
-                    inputs,
-                    requested: requested && !retried,
-                    message: clip(message),
-                });
+            // Someone who takes a request back needs no reminder of it.
+            State::Cancelled if requested && !retried => {}
+            State::Failed | State::Cancelled => {
+                let (plan, message, requested) = (plan.clone(), clip(message), requested && !retried);
+                self.ledger.failure = Some(Failure { plan, inputs, requested, message, cancelled });
             }
             _ => {}
         }
-        match state {
-            State::Succeeded => {
-                self.events.push(Event::normal("PlanFinished", format!("plan {plan} succeeded")))
-            }
+        self.events.extend(match state {
+            State::Succeeded => Some(Event::normal("PlanFinished", format!("plan {plan} succeeded"))),
             // The instance's status tells of any other failure, with an Event of its own.
-            State::Failed if !outweighed => {}
             State::Failed => {
-                self.events.push(Event::warning("PlanFailed", format!("plan {plan} failed: {message}")))
+                aside.then(|| Event::warning("PlanFailed", format!("plan {plan} failed: {message}")))
             }
-            _ => self
-                .events
-                .push(Event::normal("PlanSuperseded", format!("plan {plan} was stopped: {message}"))),
-        }
+            State::Cancelled => {
+                Some(Event::normal("PlanCancelled", format!("plan {plan} was cancelled: {message}")))
+            }
+            _ => Some(Event::normal("PlanSuperseded", format!("plan {plan} was stopped: {message}"))),
+        });
 
         self.milestone = true;
         self.writes.clear();
@@ -220,10 +260,11 @@ impl<'w> Books<'w> {
             None => self.save_ledger(),
         };
         action.events = self.events;
+        action.events.iter_mut().for_each(|event| event.message = self.mask.text(&event.message));
         Ok(Decision::one(action))
     }
 
-    pub fn close(self, verdict: &Verdict) -> Result<Decision, Need> {
+    pub fn close(mut self, verdict: &Verdict) -> Result<Decision, Need> {
         if self.milestone {
             return self.commit();
         }
@@ -233,19 +274,29 @@ impl<'w> Books<'w> {
         if !self.late_writes.is_empty() {
             return Ok(Decision::Write(self.late_writes));
         }
-        if self.ledger != self.stored || self.run.as_ref().is_some_and(|run| self.runs.last() != Some(run)) {
+        if self.ledger != self.stored
+            || self.run.as_ref().is_some_and(|run| !self.runs.iter().rev().any(|stored| stored == run))
+        {
             return self.commit();
         }
 
+        let mut verdict = Verdict::new(verdict.standing, verdict.reason, self.mask.text(&verdict.message));
+        let reports = operations::report(&mut self, &verdict)?;
+        if !reports.is_empty() {
+            return Ok(Decision::Write(reports));
+        }
+
         let version = self.ledger.settled.as_ref().map_or(&self.ledger.version, |settled| &settled.version);
-        let status = InstanceStatus {
+        let mut status = InstanceStatus {
             version: Some(version.clone()).filter(|version| !version.is_empty()),
             plan: self.runs.last().map(|run| run.spec.plan.clone()),
             plan_execution: self.runs.last().map(|run| run.name.clone()),
             ..InstanceStatus::default()
         };
-        let rest = Rest { retry: self.retry, running: self.run.is_some(), ..Rest::default() };
-        Ok(Action::status(self.world, self.object, verdict, json!(status))
+        outputs::fill(&self, &mut status, &mut verdict)?;
+        let Self { retry, until, memory, .. } = self;
+        let rest = Rest { retry, until, memory, running: self.run.is_some(), ..Rest::default() };
+        Ok(Action::status(self.world, self.object, &verdict, json!(status))
             .map_or(Decision::Rest(rest), Decision::one))
     }
 }

@@ -2,35 +2,39 @@
 
 use davit_api::condition::Verdict;
 use davit_api::ledger::Entry;
-use davit_api::run::{Cause, State};
+use davit_api::run::{Cause, Inputs, State};
 use davit_api::{DeletionPolicy, GroupKind, Instance, Object, marks};
 use davit_package::CLEANUP;
 
 use crate::action::finalizer_patch;
 use crate::books::{Books, delete_runs};
 use crate::health::{self, Health};
-use crate::instance::open_request;
+
 use crate::remove::{Data, Remover};
 use crate::select::{Choice, input_set, same};
 use crate::target::{self, Target};
-use crate::{Action, Need, Query, progress, start};
+use crate::{Action, Need, ongoing, progress, start, volumes};
 
 const PURPOSE: &str = "deletion";
 
 pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict, Need> {
     let policy = instance.settings.deletion_policy;
     let cleanup = cleanup_target(books, instance)?;
-    if let Some(run) = &books.run {
+    if let Some(run) = books.run.clone() {
         let inputs = books.ledger.running.clone().unwrap_or_default();
-        match &cleanup {
-            _ if run.spec.plan != CLEANUP => books.end(State::Superseded, "the instance is being deleted"),
-            None => books.end(State::Superseded, "cleanup is to be skipped"),
+        let (state, why) = match &cleanup {
+            _ if run.spec.inputs.operation.is_some() => (State::Cancelled, "the instance is being deleted"),
+            _ if run.spec.plan != CLEANUP => (State::Superseded, "the instance is being deleted"),
+            None => (State::Superseded, "cleanup is to be skipped"),
             Some(target) if !same(&target.package, &inputs, &target.inputs) => {
-                books.end(State::Superseded, "the spec changed")
+                (State::Superseded, "the spec changed")
             }
-            Some(_) => {}
-        }
-        return progress::advance(books, instance);
+            Some(_) if ongoing::withdrawal(books, &run)?.is_some() => {
+                (State::Cancelled, "a user asked for that")
+            }
+            Some(_) => return progress::advance(books, instance, false),
+        };
+        return ongoing::stop(books, instance, state, why);
     }
     if let Some(target) = cleanup {
         let ledger = &books.ledger;
@@ -38,8 +42,9 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
             .failure
             .as_ref()
             .filter(|f| f.plan == CLEANUP && same(&target.package, &f.inputs, &target.inputs));
-        let retry = open_request(books).is_some_and(|request| request.subject == CLEANUP);
-        if let Some(failure) = failure.filter(|_| !retry) {
+        let retry = books.open_request(marks::RETRY);
+        let triggered = books.open_request(marks::TRIGGER).is_some_and(|request| request.subject == CLEANUP);
+        if let Some(failure) = failure.filter(|_| !triggered && retry.is_none()) {
             let ways =
                 format!("trigger it again, or skip it with the annotation {}=true", marks::SKIP_CLEANUP);
             return Ok(progress::failed(CLEANUP, &format!("{} ({ways})", failure.message)));
@@ -48,6 +53,8 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
         let verdict = start::start(books, instance, &target, Choice::new(CLEANUP, Cause::Deleted))?;
         if books.run.is_none() {
             books.ledger.failure = failure;
+        } else if let Some(request) = retry {
+            books.serve(&request);
         }
         return Ok(verdict);
     }
@@ -87,21 +94,26 @@ fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, 
     {
         return Ok(None);
     }
-    let target = match (target::resolve(world, owner, object, instance, ledger)?, books.runs.last()) {
-        (Ok(target), _) => Some(target),
-        (Err(_), Some(run)) => {
-            target::package(world, owner, &run.spec.inputs.version)?.ok().map(|package| Target {
-                package,
-                arguments: run.spec.inputs.arguments.clone(),
-                pinned: ledger.pinned.clone(),
-                inputs: ledger
-                    .running
-                    .clone()
-                    .unwrap_or_else(|| input_set(&run.spec.inputs.version, &run.spec.inputs.arguments)),
-            })
-        }
-        (Err(_), None) => None,
-    };
+    let target =
+        match (target::assume(world, owner, object, instance, ledger, &books.runs)?, books.runs.last()) {
+            (Ok(target), _) => Some(target),
+            (Err(_), Some(run)) => {
+                let Inputs { version, arguments, secrets, external, .. } = run.spec.inputs.clone();
+                target::package(world, owner, &version)?.ok().map(|package| Target {
+                    inputs: ledger
+                        .running
+                        .clone()
+                        .unwrap_or_else(|| input_set(&package, &arguments, &secrets)),
+                    package,
+                    arguments,
+                    secrets,
+                    external,
+                    generated: Vec::new(),
+                    pinned: ledger.pinned.clone(),
+                })
+            }
+            (Err(_), None) => None,
+        };
     let Some(target) = target.filter(|target| target.package.plans.contains_key(CLEANUP)) else {
         return Ok(None);
     };
@@ -154,17 +166,12 @@ fn remove_claims(books: &mut Books, set: &Entry) -> Result<Vec<Health>, Need> {
         return Ok(all);
     }
     for template in &set.claims {
-        let prefix = format!("{template}-{}-", set.key.name);
-        let kind = GroupKind::new("", "PersistentVolumeClaim");
-        let query =
-            Query { kind, namespace: set.key.namespace.clone(), prefix, fresh: true, ..Query::default() };
-        for claim in world.list(&query)? {
-            let is_its = claim
-                .name()
-                .strip_prefix(&query.prefix)
-                .is_some_and(|ordinal| ordinal.parse::<u32>().is_ok())
-                && claim.label("kudo.dev/instance") == Some(&owner.key.name)
-                && claim.label("kudo.dev/operator") == Some(&owner.operator);
+        for claim in volumes::claims(world, &set.key, template)? {
+            let kudo = [("kudo.dev/instance", &owner.key.name), ("kudo.dev/operator", &owner.operator)];
+            let is_its = match set.selector.is_empty() {
+                true => kudo.iter().all(|(key, value)| claim.label(key) == Some(value)),
+                false => set.selector.iter().all(|(key, value)| claim.label(key) == Some(value)),
+            };
             if is_its && claim.is_terminating() {
                 books.retry = true;
                 all.push(health::terminating(claim).about(claim.key()));

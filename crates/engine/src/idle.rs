@@ -8,33 +8,37 @@ use davit_api::{Instance, Ledger, Object};
 use davit_render::kinds;
 
 use crate::books::{Books, delete_runs};
-use crate::health::{self, Health};
+use crate::health::Health;
 use crate::ownership::{self, Claim};
-use crate::{Event, Need, apply, restart, workload};
+use crate::remove::{Data, Remover};
+use crate::vault::Vault;
+use crate::{Event, Need, apply, drift, observe, prune, restart, volumes, workload};
 
 /// How many runs are kept, beside those that the ledger names.
 const HISTORY: usize = 20;
 
 fn lasting(ledger: &Ledger) -> impl Iterator<Item = &Entry> {
     let standing = ledger.inventory.iter().filter(|entry| entry.state == EntryState::Standing);
-    standing.filter(|entry| entry.key.type_name() != ("batch", "Job"))
+    standing.filter(|entry| entry.key.type_name() != ("batch", "Job") && (entry.data || !entry.operation))
 }
 
 fn health(books: &Books) -> Result<Health, Need> {
     let world = books.world;
     world.require(lasting(&books.ledger).map(|entry| &entry.key), Need::Objects)?;
     let mut all = Vec::new();
-    for Entry { key, data, step, .. } in lasting(&books.ledger) {
+    for entry @ Entry { key, data, .. } in lasting(&books.ledger) {
+        if entry.borrowed == 0 {
+            all.extend(volumes::loss(books, entry)?.map(Health::Blocked));
+        }
         all.push(match ownership::classify(world.object(key)?, books.owner) {
+            Claim::Terminating { .. } if *data => Health::Blocked(apply::going(key)),
             Claim::Ours(live)
             | Claim::Shared { live, holding: true, .. }
-            | Claim::Terminating { live, .. } => health::health(world, live)?,
+            | Claim::Terminating { live, .. } => observe::judge(books, live)?,
             // A Pod that has done its work may be collected.
             Claim::Absent if kinds::is_one_off(key.type_name()) => Health::Healthy,
             Claim::Absent if *data => Health::Blocked(apply::lost(key)),
-            Claim::Absent => Health::Blocked(format!(
-                "{key} is missing; trigger the plan with the step {step} to make it anew"
-            )),
+            Claim::Absent => Health::Waiting(format!("{key} is missing")),
             Claim::Shared { .. } | Claim::Foreign { .. } => {
                 Health::Blocked(format!("{key} no longer bears this instance's mark"))
             }
@@ -61,7 +65,19 @@ pub(crate) fn is_revenant(books: &Books) -> Result<bool, Need> {
 pub(crate) fn watch_over(books: &mut Books, instance: &Instance) -> Result<Verdict, Need> {
     let health = health(books)?;
     if !instance.settings.paused {
-        roll(books)?;
+        // A ConfigMap that was edited by hand is put right before its consumers would roll for it.
+        let mut trouble = drift::repair(books)?;
+        if trouble == Health::Healthy {
+            roll(books, health == Health::Healthy)?;
+            trouble = prune::prune(books)?;
+        }
+        match trouble {
+            Health::Healthy => {}
+            Health::Waiting(message) => return Ok(Verdict::waiting("Repairing", message)),
+            Health::Blocked(message) | Health::Failed(message) => {
+                return Ok(Verdict::stalled("RepairFailed", message));
+            }
+        }
     }
     trim_history(books)?;
     Ok(match health {
@@ -75,14 +91,19 @@ pub(crate) fn watch_over(books: &mut Books, instance: &Instance) -> Result<Verdi
 }
 
 /// Rolls workloads whose configuration changed without their being applied: by another plan, or by hand.
-fn roll(books: &mut Books) -> Result<(), Need> {
+fn roll(books: &mut Books, healthy: bool) -> Result<(), Need> {
+    let mut sets = Vec::new();
     for entry in books.ledger.inventory.iter_mut().filter(|entry| entry.state == EntryState::Standing) {
-        if entry.key.group != "apps" {
+        if entry.key.group != "apps" || entry.borrowed != 0 {
             continue;
         }
         let Claim::Ours(live) = ownership::classify(books.world.object(&entry.key)?, books.owner) else {
             continue;
         };
+        // An entry of an earlier release is left as it is until a plan applies its object.
+        if healthy && !entry.claims.is_empty() && !entry.fields.is_empty() {
+            sets.push(live);
+        }
         let reading = restart::read(books.world, live, &entry.config)?;
         match reading.roll(live) {
             Some((mut action, why)) => {
@@ -90,19 +111,37 @@ fn roll(books: &mut Books) -> Result<(), Need> {
                 books.writes.push(action);
             }
             None => {
-                entry.config = reading.digests;
+                restart::note(entry, reading, live);
                 books.writes.extend(workload::unstick(books.world, live, true, "unstick")?);
             }
         }
     }
-    Ok(())
+    sets.into_iter().try_for_each(|set| volumes::take_stock(books, set))
 }
 
-fn trim_history(books: &mut Books) -> Result<(), Need> {
-    let named: HashSet<_> =
-        books.ledger.inventory.iter().map(|entry| entry.run).chain([books.ledger.settled_by]).collect();
+/// An operation's Jobs and Pods go with its run.
+pub(crate) fn trim_history(books: &mut Books) -> Result<(), Need> {
+    let ledger = &books.ledger;
+    let applied = ledger.inventory.iter().filter(|entry| !entry.operation).map(|entry| entry.run);
+    let mut named: HashSet<_> =
+        applied.chain(ledger.parked.iter().copied()).chain([ledger.settled_by]).collect();
+    // A retry needs the run that failed, however many operations have run since.
+    let own = |run: &&davit_api::Run| !run.is_temporary() && run.spec.inputs.failure.is_none();
+    let failed = books.runs.iter().filter(own).rfind(|run| run.state() != davit_api::run::State::Succeeded);
+    named.extend(failed.filter(|_| !ledger.is_content()).map(|run| run.spec.sequence));
     let old = &books.runs[..books.runs.len().saturating_sub(HISTORY)];
     let old: Vec<_> = old.iter().filter(|run| !named.contains(&run.spec.sequence)).cloned().collect();
+
+    let made: Vec<_> =
+        ledger.inventory.iter().filter(|entry| entry.operation && !entry.data).cloned().collect();
+    books.world.require(made.iter().map(|entry| &entry.key), Need::Objects)?;
+    for Entry { key, run, .. } in &made {
+        let expired = kinds::is_one_off(key.type_name()) && old.iter().any(|old| old.spec.sequence == *run);
+        if expired || books.world.object(key)?.is_none() {
+            Remover { books, purpose: "trim" }.remove(key, Data::Keep)?;
+        }
+    }
+    books.writes.extend(Vault::peek(books)?.and_then(|vault| vault.forget(books, &old)));
     books.writes.extend(delete_runs(books.world, books.owner, &old)?);
     Ok(())
 }

@@ -29,9 +29,17 @@ impl Remover<'_, '_> {
     pub fn remove(&mut self, key: &ObjectKey, data: Data) -> Result<Health, Need> {
         let Books { world, owner, .. } = *self.books;
         let is_data = kinds::holds_data(key.type_name())
-            || self.books.ledger.entry(key).is_some_and(|entry| entry.data);
+            || self.books.ledger.entry(key).is_some_and(|entry| entry.data || entry.keep);
+        // What an operation deletes of the instance's own comes back when it ends.
+        let borrower = self.books.run.as_ref().filter(|run| run.is_temporary()).map(|run| run.spec.sequence);
+        let lent = self.books.ledger.entry_mut(key).filter(|entry| crate::apply::is_lent(entry));
+        let borrowed = borrower.is_some() && lent.is_some();
+        if let Some((entry, run)) = lent.zip(borrower).filter(|(entry, run)| entry.borrowed != *run) {
+            (entry.borrowed, self.books.milestone) = (run, true);
+        }
         let action = match ownership::classify(world.object(key)?, owner) {
             Claim::Ours(live) if !is_data || data == Data::Delete => Action::delete(live),
+            Claim::Ours(_) | Claim::Absent | Claim::Foreign { .. } if borrowed => return Ok(Health::Healthy),
             Claim::Ours(live) if data == Data::Leave && live.namespace().is_empty() => {
                 ownership::set_holders(live, &[])
             }
@@ -68,7 +76,8 @@ impl Remover<'_, '_> {
 
     fn set_aside(&mut self, key: &ObjectKey) {
         if let Some(entry) = self.books.ledger.entry_mut(key) {
-            entry.state = EntryState::Leftover;
+            (entry.state, entry.borrowed, entry.replacing) = (EntryState::Leftover, 0, false);
+            entry.volumes.clear();
         }
     }
 }

@@ -130,6 +130,15 @@ pub(crate) fn take_stock(books: &mut Books, plan: &RenderedPlan) -> Result<(), N
     Ok(())
 }
 
+/// Records what a workload's pods run with. A StatefulSet may have to be made anew over them, with their stamp.
+pub(crate) fn note(entry: &mut Entry, reading: Reading, live: &Value) {
+    let is_set = live.type_name() == ("apps", "StatefulSet");
+    if let Some(stamp) = live.at(STAMP).as_str().filter(|_| is_set && entry.config != reading.digests) {
+        entry.carried.insert(marks::CONFIG.into(), stamp.into());
+    }
+    entry.config = reading.digests;
+}
+
 impl Reading {
     /// Gives an object that is about to replace `live` a new stamp, or the one it has.
     pub fn stamp(&self, object: &mut Value, live: &Value) {

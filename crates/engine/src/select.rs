@@ -6,12 +6,13 @@
 //! still differs selects the next plan. There is no queue to keep.
 
 use davit_api::ledger::InputSet;
-use davit_api::run::Cause;
+use davit_api::run::{Cause, OperationInputs, RunStatus};
 use davit_api::{Arguments, Ledger, Owner, Run, short_digest};
 use davit_package::{DEPLOY, Package, Parameter, ROLLBACK, UPDATE, UPGRADE, Version, text_of};
 use serde_json::{Value, json};
 
 use crate::target::{self, Target};
+use crate::vault::Keys;
 use crate::{Need, World};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,11 +21,14 @@ pub(crate) struct Choice {
     /// The version whose plan it is, if not the target's.
     pub plan_version: Option<String>,
     pub cause: Cause,
+    pub operation: Option<OperationInputs>,
+    /// The steps that an earlier run has done for it.
+    pub status: RunStatus,
 }
 
 impl Choice {
     pub fn new(plan: &str, cause: Cause) -> Self {
-        Self { plan: plan.into(), plan_version: None, cause }
+        Self { plan: plan.into(), plan_version: None, cause, operation: None, status: RunStatus::default() }
     }
 }
 
@@ -34,18 +38,34 @@ pub(crate) fn fingerprint(value: Option<&Value>) -> String {
     if text.len() <= 40 && !text.starts_with('#') { text } else { format!("#{}", short_digest(&json!(text))) }
 }
 
-pub(crate) fn input_set(version: &str, arguments: &Arguments) -> InputSet {
-    let arguments = arguments.iter().map(|(name, value)| (name.clone(), fingerprint(Some(value)))).collect();
-    InputSet { version: version.into(), arguments, rolled_back: false }
+/// The fingerprint of a secret argument: its key in the [`Vault`](crate::vault::Vault).
+pub(crate) fn sealed(key: &str) -> String {
+    format!("#@{key}")
+}
+
+pub(crate) fn unsealed(fingerprint: &str) -> Option<&str> {
+    fingerprint.strip_prefix("#@")
+}
+
+/// The fingerprint of an argument, or of the default, in the form in which they are compared.
+pub(crate) fn imprint(parameter: Option<&Parameter>, value: Option<&Value>) -> String {
+    parameter.map_or_else(|| fingerprint(value), |parameter| fingerprint(parameter.canonical(value).as_ref()))
+}
+
+pub(crate) fn input_set(package: &Package, arguments: &Arguments, secrets: &Keys) -> InputSet {
+    let plain =
+        arguments.iter().map(|(name, value)| (name.clone(), imprint(package.parameter(name), Some(value))));
+    let arguments = plain.chain(secrets.iter().map(|(name, key)| (name.clone(), sealed(key)))).collect();
+    InputSet { version: package.version.as_str().into(), arguments, rolled_back: false }
 }
 
 /// Both sides fall back on the same default, so neither spelling a default out nor a new version's
 /// different default counts as an edit.
-fn differs(parameter: &Parameter, a: &InputSet, b: &InputSet) -> bool {
+pub(crate) fn differs(parameter: &Parameter, a: &InputSet, b: &InputSet) -> bool {
     match (a.arguments.get(&parameter.name), b.arguments.get(&parameter.name)) {
         (None, None) => false,
         (Some(a), Some(b)) => a != b,
-        (Some(given), None) | (None, Some(given)) => *given != fingerprint(parameter.default.as_ref()),
+        (Some(given), None) | (None, Some(given)) => *given != imprint(Some(parameter), None),
     }
 }
 
@@ -73,7 +93,7 @@ pub(crate) fn select(
     departing.sort_by_key(|set| std::cmp::Reverse(Version::parse(&set.version)));
     for set in departing.iter().filter(|set| !set.rolled_back) {
         if let Ok(old) = target::package(world, owner, &set.version)?
-            && old.version > package.version
+            && old.version.is_later_than(&package.version)
             && old.plans.contains_key(ROLLBACK)
         {
             let choice = Choice::new(ROLLBACK, Cause::VersionChanged { from: set.version.clone() });
@@ -117,10 +137,15 @@ fn copy_argument(name: &str, from: &InputSet, to: &mut InputSet) {
 }
 
 impl Attempt<'_> {
+    /// An `onFailure` plan writes with the inputs of the plan that failed, and on its account.
+    fn plan(&self) -> &str {
+        self.run.spec.inputs.failure.as_ref().map_or(&self.run.spec.plan, |failure| &failure.plan)
+    }
+
     /// `set`, with what the run answers for brought up to its inputs.
     fn advanced(&self, set: &InputSet) -> Result<InputSet, Need> {
         let Self { package, inputs, .. } = self;
-        let plan = self.run.spec.plan.as_str();
+        let plan = self.plan();
         if let Some(departing) = &self.run.spec.plan_version {
             return Ok(InputSet { rolled_back: set.rolled_back || set.version == *departing, ..set.clone() });
         }
@@ -146,9 +171,9 @@ impl Attempt<'_> {
     /// leaves nothing to undo.
     pub fn touch(&self, ledger: &mut Ledger) -> Result<bool, Need> {
         let spec = &self.run.spec;
-        let past_a_failure = ledger.failure.as_ref().is_some_and(|failure| failure.plan != spec.plan);
+        let past_a_failure = ledger.failure.as_ref().is_some_and(|failure| failure.plan != self.plan());
         let set = match &ledger.settled {
-            _ if spec.cause == Cause::Deleted => return Ok(false),
+            _ if spec.cause == Cause::Deleted || self.run.is_temporary() => return Ok(false),
             Some(settled) if spec.plan_version.is_some() => {
                 InputSet { version: self.inputs.version.clone(), rolled_back: true, ..settled.clone() }
             }

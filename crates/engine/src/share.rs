@@ -8,7 +8,8 @@ use davit_api::{Object, ObjectKey, marks};
 use davit_render::Manifest;
 use serde_json::{Value, json};
 
-use crate::apply::{Applier, placed};
+use crate::apply::Applier;
+use crate::compose::placed;
 use crate::health::Health;
 use crate::{Action, Need, ownership};
 

@@ -2,13 +2,15 @@
 
 use davit_api::catalog::version_key;
 use davit_api::condition::Verdict;
-use davit_api::run::{Cause, Inputs, Previous, RunSpec, RunStatus};
-use davit_api::{Instance, Object, Request, Run, marks};
+use davit_api::ledger::{InputSet, Sequel};
+use davit_api::run::{Cause, FailureInputs, Inputs, RunSpec, RunStatus, State};
+use davit_api::{Instance, Object, Run, marks};
 
 use crate::books::Books;
 use crate::select::{Choice, same};
 use crate::target::{self, Target};
-use crate::{Event, Need, progress, seed};
+use crate::vault::Vault;
+use crate::{Event, Need, inputs, progress};
 
 pub(crate) fn start(
     books: &mut Books,
@@ -16,7 +18,7 @@ pub(crate) fn start(
     target: &Target,
     choice: Choice,
 ) -> Result<Verdict, Need> {
-    let Books { world, owner, object, .. } = *books;
+    let Books { world, owner, .. } = *books;
     let version = &target.inputs.version;
     let held =
         |stored: &serde_json::Value| stored.has_finalizer(marks::IN_USE_FINALIZER) || stored.is_terminating();
@@ -27,73 +29,104 @@ pub(crate) fn start(
         Ok(package) => package,
         Err(verdict) => return Ok(verdict),
     };
-    let secret = package.uses_randomness().then(|| owner.seed_key().name);
-    if secret.is_some()
-        && let Err(verdict) = seed::ensure(books)?
-    {
-        return Ok(verdict);
-    }
-
-    let sequence = books.next_sequence()?;
-    let ledger = &mut books.ledger;
-    if !target::is_bound(ledger) {
-        ledger.partial.clear();
-    }
-    ledger
-        .failure
-        .take_if(|failure| failure.requested || !same(&target.package, &failure.inputs, &target.inputs));
-    if let Cause::Requested { request } = &choice.cause {
-        ledger.serve(&Request { subject: choice.plan.clone(), text: request.clone() });
-    } else if let Some(request) =
-        Request::trigger(object).filter(|r| r.subject == choice.plan && !ledger.has_served(r))
-    {
-        // The plan that was asked for is due anyway, and one run does for both.
-        ledger.serve(&request);
-    }
-    (ledger.sequence, ledger.uid, ledger.running) =
-        (sequence, object.uid().into(), Some(target.inputs.clone()));
-    (ledger.version, ledger.pinned) = (version.clone(), target.pinned.clone());
-
-    let previous =
-        books.runs.iter().find(|run| run.spec.sequence == ledger.settled_by).map(|run| &run.spec.inputs);
-    let mut arguments = target.arguments.clone();
+    let previous = inputs::previous(books, &package)?;
+    let (mut arguments, mut secrets) = (target.arguments.clone(), target.secrets.clone());
     // A rollback is the departing version's, and may need parameters that the target does not have.
     if let Some(last) =
         books.runs.iter().rfind(|run| Some(&run.spec.inputs.version) == choice.plan_version.as_ref())
     {
-        let own =
-            last.spec.inputs.arguments.iter().filter(|(name, _)| target.package.parameter(name).is_none());
-        arguments.extend(own.map(|(name, value)| (name.clone(), value.clone())));
+        let own = |name: &String| target.package.parameter(name).is_none();
+        arguments.extend(last.spec.inputs.arguments.clone().into_iter().filter(|(name, _)| own(name)));
+        secrets.extend(last.spec.inputs.secrets.clone().into_iter().filter(|(name, _)| own(name)));
+    }
+    let has_secrets =
+        !secrets.is_empty() || previous.as_ref().is_some_and(|previous| !previous.secrets.is_empty());
+    let secret = (has_secrets || package.uses_randomness()).then(|| owner.seed_key().name);
+    if secret.is_some()
+        && let Err(verdict) = Vault::open(books)?
+    {
+        return Ok(verdict);
+    }
+
+    if choice.operation.as_ref().is_none_or(|operation| operation.lasting) {
+        // If the plan that was asked for is due anyway, one run does for both.
+        if let Some(request) =
+            books.open_request(marks::TRIGGER).filter(|request| request.subject == choice.plan)
+        {
+            books.serve(&request);
+        }
+        let ledger = &mut books.ledger;
+        if !target::is_bound(ledger) {
+            ledger.partial.clear();
+        }
+        ledger.failure.take_if(|f| f.requested || !same(&target.package, &f.inputs, &target.inputs));
+        if ledger.retreat.is_none() {
+            (ledger.version, ledger.pinned) = (version.clone(), target.pinned.clone());
+        }
     }
     let inputs = Inputs {
         version: version.clone(),
         arguments,
-        previous: previous.map(|inputs| Previous {
-            version: inputs.version.clone(),
-            arguments: inputs.arguments.clone(),
-            ..Previous::default()
-        }),
+        previous,
         start_time: world.now,
         secret,
-        secrets: Default::default(),
-        external: Vec::new(),
-        operation: None,
+        secrets,
+        external: target.external.clone(),
+        operation: choice.operation.clone(),
         failure: None,
     };
-    books
-        .events
-        .push(Event::normal("PlanStarted", format!("plan {} started: {}", choice.plan, choice.cause)));
+    open(books, choice, inputs, target.inputs.clone())?;
+    target.package.deprecations(&target.arguments).iter().for_each(|warning| books.warn(warning));
+    progress::advance(books, instance, false)
+}
+
+/// Starts the `onFailure` plan of a run that has failed, with that run's inputs. `None` if there is none.
+pub(crate) fn sequel(
+    books: &mut Books,
+    instance: &Instance,
+    sequel: Sequel,
+) -> Result<Option<Verdict>, Need> {
+    let Some(failed) = books.find_run(sequel.run).cloned() else { return Ok(None) };
+    let package = target::package(books.world, books.owner, failed.package_version())?.ok();
+    let Some(plan) = package.as_ref().and_then(|p| p.plans.get(&failed.spec.plan)?.on_failure.as_ref())
+    else {
+        return Ok(None);
+    };
+    let step = failed.status.steps().find(|step| step.progress.state == State::Failed);
+    let failure = FailureInputs {
+        plan: failed.spec.plan,
+        step: step.map(|step| step.name.clone()).unwrap_or_default(),
+        message: failed.status.progress.message.clone(),
+    };
+    let choice = Choice {
+        plan_version: failed.spec.plan_version,
+        ..Choice::new(plan, Cause::PlanFailed { run: failed.name })
+    };
+    let inputs = Inputs { start_time: books.world.now, failure: Some(failure), ..failed.spec.inputs };
+    open(books, choice, inputs, sequel.inputs)?;
+    progress::advance(books, instance, false).map(Some)
+}
+
+fn open(books: &mut Books, choice: Choice, inputs: Inputs, set: InputSet) -> Result<(), Need> {
+    let Books { owner, object, .. } = *books;
+    let Choice { plan, plan_version, cause, status, .. } = choice;
+    let sequence = books.next_sequence()?;
+    let ledger = &mut books.ledger;
+    (ledger.sequence, ledger.resumed, ledger.running) = (sequence, None, Some(set));
+    ledger.uid = object.uid().into();
+    books.events.push(Event::normal("PlanStarted", format!("plan {plan} started: {cause}")));
     let spec = RunSpec {
         operator: owner.operator.clone(),
         instance: owner.key.name.clone(),
         instance_uid: object.uid().into(),
         sequence,
-        plan: choice.plan,
-        plan_version: choice.plan_version,
-        cause: choice.cause,
+        plan,
+        plan_version,
+        cause,
         inputs,
     };
-    books.run = Some(Run { name: owner.run_key(sequence).name, spec, status: RunStatus::default() });
+    let status = RunStatus { progress: Default::default(), ..status };
+    books.run = Some(Run { name: owner.run_key(sequence).name, spec, status });
     books.milestone = true;
-    progress::advance(books, instance)
+    Ok(())
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
 use davit_package::Package;
-use davit_render::{Context, RenderError, RenderedPlan};
+use davit_render::{Context, RenderError, RenderedPlan, Situation};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::Action;
+use crate::{Action, Verb};
 
 /// Rendered plans, by a digest of their inputs.
 pub type Renders = HashMap<String, Result<Arc<RenderedPlan>, RenderError>>;
@@ -34,8 +34,34 @@ pub struct World {
     pub server_version: Option<(u64, u64)>,
     /// How this pass's actions went, for those that have a purpose.
     pub outcomes: HashMap<(String, ObjectKey), Outcome>,
+    /// For each object that this pass applied: the digest of the fields that Davit then managed.
+    pub applied: HashMap<ObjectKey, String>,
+    /// By the id of an [`Exec`](crate::Exec). `None`: it has not been started, as far as anyone knows.
+    pub commands: HashMap<String, Option<Execution>>,
+    pub memory: Memory,
     /// A read, or a write without a purpose, that failed.
     pub trouble: Option<Fault>,
+}
+
+/// What one pass hands to the owner's next. Losing it loses nothing that was promised.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory {
+    /// Stands in for the `fields` of entries that an earlier release wrote, so that an upgrade writes nothing.
+    pub(crate) fields: BTreeMap<ObjectKey, String>,
+    /// Since when each object has been repaired how often.
+    pub(crate) repairs: BTreeMap<ObjectKey, (Timestamp, u32)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Execution {
+    Running,
+    Ended {
+        exit_code: i64,
+        stdout: String,
+        stderr: String,
+    },
+    /// It did not start, or its connection was lost.
+    Broken(Fault),
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +79,10 @@ pub enum Need {
         id: String,
         package: Arc<Package>,
         context: Box<Context>,
+        situation: Box<Situation>,
     },
+    /// How the command with this id is doing.
+    Command(String),
     ServerVersion,
 }
 
@@ -155,6 +184,11 @@ impl World {
     /// Records how an action went, and says whether the pass can go on with the actions after it.
     pub fn put_outcome(&mut self, action: &Action, outcome: Outcome) -> bool {
         let done = matches!(outcome, Outcome::Done { .. });
+        if let (true, Verb::Apply { .. }, Some(Some(object))) =
+            (done, &action.verb, self.objects.get(&action.key))
+        {
+            self.applied.insert(action.key.clone(), davit_api::fields::digest(object));
+        }
         match (&action.purpose, outcome) {
             (Some(purpose), outcome) => {
                 drop(self.outcomes.insert((purpose.clone(), action.key.clone()), outcome))
@@ -218,11 +252,31 @@ impl World {
         &self,
         id: String,
         package: &Arc<Package>,
-        context: impl FnOnce() -> Context,
+        inputs: impl FnOnce() -> (Context, Situation),
     ) -> Result<&Result<Arc<RenderedPlan>, RenderError>, Need> {
         match self.renders.get(&id) {
             Some(rendered) => Ok(rendered),
-            None => Err(Need::Render { id, package: package.clone(), context: Box::new(context()) }),
+            None => {
+                let (context, situation) = inputs();
+                Err(Need::Render {
+                    id,
+                    package: package.clone(),
+                    context: context.into(),
+                    situation: situation.into(),
+                })
+            }
+        }
+    }
+
+    pub(crate) fn command(&self, id: &str) -> Result<Option<&Execution>, Need> {
+        self.commands.get(id).map(Option::as_ref).ok_or_else(|| Need::Command(id.into()))
+    }
+
+    /// Why this pass's action was refused, if it was.
+    pub(crate) fn refusal(&self, purpose: &str, key: &ObjectKey) -> Option<&Fault> {
+        match self.outcome(purpose, key)? {
+            Outcome::Refused(fault) => Some(fault),
+            Outcome::Done { .. } => None,
         }
     }
 

@@ -24,6 +24,11 @@ impl Version {
         &self.text
     }
 
+    /// As `>`, but versions that differ only in build metadata are neither earlier nor later.
+    pub fn is_later_than(&self, other: &Self) -> bool {
+        self.number.cmp_precedence(&other.number).is_gt()
+    }
+
     pub fn major_minor(&self) -> (u64, u64) {
         (self.number.major, self.number.minor)
     }

@@ -38,7 +38,11 @@ pub fn render(package: &Package, context: &Context) -> Result<RenderedPlan, Rend
     render_in(package, context, &Situation::default())
 }
 
-pub fn render_in(package: &Package, context: &Context, situation: &Situation) -> Result<RenderedPlan, RenderError> {
+pub fn render_in(
+    package: &Package,
+    context: &Context,
+    situation: &Situation,
+) -> Result<RenderedPlan, RenderError> {
     let plan = package.plan(&context.plan).map_err(RenderError::Input)?;
     let mut scope = Scope::new(package, context, situation);
     scope.pipes = context.pipes(package, plan);

@@ -87,7 +87,10 @@ pub(crate) fn prepare(
     }
 
     if let Some(policy) = object.annotation(marks::ON_IMMUTABLE).filter(|policy| *policy != "recreate") {
-        return Err(format!("{title}: the annotation {} must be recreate, not {policy:?}", marks::ON_IMMUTABLE));
+        return Err(format!(
+            "{title}: the annotation {} must be recreate, not {policy:?}",
+            marks::ON_IMMUTABLE
+        ));
     }
 
     let ours =

@@ -69,7 +69,9 @@ impl<'a> Scope<'a> {
         let mut arguments = given.arguments.clone();
         let Some(declared) = self.package.operations.get(&given.operation) else { return (&[], arguments) };
         for parameter in declared.inherited.iter().filter_map(|name| self.package.parameter(name)) {
-            arguments.extend(parameter.value(&self.arguments).map(|value| (parameter.name.clone(), value.clone())));
+            arguments.extend(
+                parameter.value(&self.arguments).map(|value| (parameter.name.clone(), value.clone())),
+            );
         }
         (&declared.parameters, arguments)
     }
@@ -114,7 +116,12 @@ impl<'a> Scope<'a> {
     }
 
     /// Every declared parameter. In KUDO's dialect all but lists and maps are text.
-    fn parameters(&self, parameters: &[Parameter], arguments: &Arguments, secret: &BTreeSet<String>) -> Value {
+    fn parameters(
+        &self,
+        parameters: &[Parameter],
+        arguments: &Arguments,
+        secret: &BTreeSet<String>,
+    ) -> Value {
         let declared = parameters.iter().map(|parameter| {
             let given = arguments.get(&parameter.name);
             let value = match (self.package.dialect, parameter.kind, parameter.value(arguments)) {
@@ -152,7 +159,9 @@ impl<'a> Scope<'a> {
 
     fn data(&self, place: &Place, source: &str) -> Value {
         let Self { package, context, situation, .. } = self;
-        let map = |entries: Vec<(&str, Value)>| Value::map(entries.into_iter().map(|(key, value)| (key.into(), value)));
+        let map = |entries: Vec<(&str, Value)>| {
+            Value::map(entries.into_iter().map(|(key, value)| (key.into(), value)))
+        };
         let text = Value::string;
         let mut own = self.arguments.clone();
         own.retain(|name, _| package.parameter(name).is_some());
@@ -174,7 +183,9 @@ impl<'a> Scope<'a> {
                 entries.push((key, value().unwrap_or_else(Value::nil)));
             }
         };
-        add("TargetVersion", &|| Some(text(situation.target_version.as_deref().unwrap_or(package.version.as_str()))));
+        add("TargetVersion", &|| {
+            Some(text(situation.target_version.as_deref().unwrap_or(package.version.as_str())))
+        });
         add("Previous", &|| {
             let earlier = situation.previous.as_ref()?;
             let parameters = self.parameters(&package.parameters, &earlier.arguments, &earlier.secret);
@@ -189,7 +200,11 @@ impl<'a> Scope<'a> {
         add("Failure", &|| {
             let failure = situation.failure.as_ref()?;
             let message = text(&failure.message).with_origin(&Origin::argument("the failure's message"));
-            Some(map(vec![("Plan", text(&failure.plan)), ("Step", text(&failure.step)), ("Message", message)]))
+            Some(map(vec![
+                ("Plan", text(&failure.plan)),
+                ("Step", text(&failure.step)),
+                ("Message", message),
+            ]))
         });
         add("Item", &|| place.item.as_ref().map(|item| self.plain(&item.value).with_origin(&item.origin)));
         add("Index", &|| place.item.as_ref().map(|item| Value::from_typed_json(&json!(item.index))));

@@ -18,13 +18,15 @@ impl Renderer<'_> {
 
     pub fn step(&mut self, phase: &str, step: &Step) -> Result<Vec<Step<Work>>, RenderError> {
         let mut place = Place { phase, step: &step.name, item: None };
-        let alone = |work| Ok(vec![Step { name: step.name.clone(), tasks: vec![work], control: Control::default() }]);
+        let alone =
+            |work| Ok(vec![Step { name: step.name.clone(), tasks: vec![work], control: Control::default() }]);
         if !self.holds(step)? {
             return alone(Work::Skip);
         }
         let items = match &step.control.repeat {
             None => {
-                let tasks = step.tasks.iter().map(|task| self.task(&place, task)).collect::<Result<_, _>>()?;
+                let tasks =
+                    step.tasks.iter().map(|task| self.task(&place, task)).collect::<Result<_, _>>()?;
                 return Ok(vec![Step { name: step.name.clone(), tasks, control: step.control.clone() }]);
             }
             Some(Repeat::Items(rule)) => self.items(step, rule)?,
@@ -73,7 +75,9 @@ impl Renderer<'_> {
 
     fn holds(&self, step: &Step) -> Result<bool, RenderError> {
         let Some(rule) = &step.control.when else { return Ok(true) };
-        if self.scope.situation.survey && ["previous", "operation"].iter().any(|v| rule.expression.mentions(v)) {
+        if self.scope.situation.survey
+            && ["previous", "operation"].iter().any(|v| rule.expression.mentions(v))
+        {
             return Ok(true);
         }
         (rule.expression.test(&self.scope.variables(true)))
@@ -93,7 +97,10 @@ impl Renderer<'_> {
             let text = text_of(value.get("name").unwrap_or(&value));
             let fit = (1..=40).contains(&text.len())
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-            (if fit && !secret { text } else { index.to_string() }, Item { value, index, origin: origin.clone() })
+            (
+                if fit && !secret { text } else { index.to_string() },
+                Item { value, index, origin: origin.clone() },
+            )
         });
         Ok(items.collect())
     }

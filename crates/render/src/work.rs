@@ -29,9 +29,14 @@ pub enum Work {
     Withdraw(Vec<Manifest>),
     Check(Box<Check>),
     Exec(Box<Command>),
-    Restart { pod: String },
+    Restart {
+        pod: String,
+    },
     /// Stands for a step that repeats over this StatefulSet, until its pods are known.
-    Enumerate { stateful_set: String, descending: bool },
+    Enumerate {
+        stateful_set: String,
+        descending: bool,
+    },
     /// Stands for a step whose condition is false.
     Skip,
     Nothing,

@@ -94,6 +94,13 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
     let publication = match operator {
         None => Publication::Waiting(format!("there is no Operator {name}")),
         Some(operator) if operator.is_terminating() && users(world, name, None)?.is_empty() => {
+            for (_, crd) in operation_crds(world, name)?.into_iter().filter(|(_, crd)| !crd.is_terminating())
+            {
+                // Deleting the CRD would delete the operations that users made.
+                if world.list(&Query { fresh: true, ..Query::all(kind_of(crd)) })?.is_empty() {
+                    writes.push(Action::delete(crd));
+                }
+            }
             match crd_of(world, name)? {
                 Some(crd) if !crd.is_terminating() => writes.push(Action::delete(crd)),
                 Some(_) => {}
@@ -156,10 +163,14 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
     }
 
     Ok(if writes.is_empty() {
-        let serves = crd.filter(|crd| crd.holds("Established").is_some()).map(kind_of);
+        let served = |crd: &Value| crd.holds("Established").map(|_| kind_of(crd));
+        let serves = crd.and_then(served);
+        let operations =
+            operation_crds(world, name)?.into_iter().filter_map(|(_, crd)| served(crd)).collect();
         Decision::Rest(Rest {
             retry: matches!(publication, Publication::Refused(_)),
             serves,
+            operations,
             ..Rest::default()
         })
     } else {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use davit_api::{GroupKind, Object, Owner, marks, short_digest};
-use davit_package::{Api, Package, definition};
+use davit_package::{Api, Package, definition, operation_definitions};
 use serde_json::Value;
 
 use crate::health::{self, Health};
@@ -56,9 +56,12 @@ pub(super) fn api_of(crd: &Value) -> Api {
     }
 }
 
-fn mismatch(package: &Package, fixed: &Api) -> Option<String> {
-    let title = |api: &Api| format!("{} in {} ({})", api.kind, api.api_version(), api.plural);
-    let (wanted, fixed) = (title(&package.api), title(fixed));
+fn mismatch(package: &Package, fixed: &Api, cluster_scoped: bool) -> Option<String> {
+    let title = |api: &Api, cluster_scoped| {
+        let scope = if cluster_scoped { ", cluster-scoped" } else { "" };
+        format!("{} in {} ({}{scope})", api.kind, api.api_version(), api.plural)
+    };
+    let (wanted, fixed) = (title(&package.api, package.shape.cluster_scoped), title(fixed, cluster_scoped));
     (wanted != fixed).then(|| {
         format!(
             "{} {} wants the kind {wanted}, but the operator's is fixed as {fixed}",
@@ -76,7 +79,8 @@ pub(crate) fn refusal(world: &World, package: &Package) -> Result<Option<String>
             return Ok(Some(format!("{} {} {needs}", package.name, package.version)));
         }
     }
-    Ok(crd_of(world, &package.name)?.and_then(|crd| mismatch(package, &api_of(crd))))
+    let Some(crd) = crd_of(world, &package.name)? else { return Ok(None) };
+    Ok(mismatch(package, &api_of(crd), crd["spec"]["scope"] == "Cluster"))
 }
 
 type Appraisal<'w> = (&'w Value, Result<Arc<Package>, String>);
@@ -88,7 +92,8 @@ pub(super) fn appraise<'w>(world: &'w World, operator: &str) -> Result<Vec<Appra
         let Some(mut package) = world.package(&object.key())?.cloned() else { continue };
         if let Ok(loaded) = &package {
             let first = appraisals.iter().find_map(|(_, package)| package.as_ref().ok());
-            let refusal = refusal(world, loaded)?.or_else(|| mismatch(loaded, &first?.api));
+            let refusal = refusal(world, loaded)?
+                .or_else(|| mismatch(loaded, &first?.api, first?.shape.cluster_scoped));
             package = refusal.map_or(package, Err);
         }
         appraisals.push((object, package));
@@ -112,22 +117,49 @@ fn taken(world: &World, api: &Api) -> Result<Option<String>, Need> {
 
 /// Why installing this package would come to nothing.
 pub fn admit(world: &World, package: &Package) -> Result<Option<String>, Need> {
-    match refusal(world, package)? {
-        None if crd_of(world, &package.name)?.is_none() => taken(world, &package.api),
-        refusal => Ok(refusal),
+    let mut refusal = refusal(world, package)?;
+    let own = crds_of(world, &package.name)?;
+    for api in [&package.api].into_iter().chain(package.operations.values().map(|operation| &operation.api)) {
+        if refusal.is_none() && own.iter().all(|crd| crd.name() != api.crd_name()) {
+            refusal = taken(world, api)?;
+        }
     }
+    Ok(refusal)
 }
 
-/// The next step towards a CRD that fits all usable versions.
+/// The next step towards CRDs that fit all usable versions: the instances' first, then each operation's.
 pub fn publish(world: &World, operator: &str) -> Result<Publication, Need> {
     let versions = appraise(world, operator)?;
     let packages: Vec<_> = versions.iter().filter_map(|(_, package)| package.as_deref().ok()).collect();
-    let (Some(first), Some(mut wanted)) = (packages.first(), definition(&packages)) else {
+    let Some(wanted) = definition(&packages) else {
         return Ok(Publication::Waiting(format!("no usable version of {operator} is installed")));
     };
-    let live = crd_of(world, operator)?;
+    let mut all = vec![publish_one(world, operator, None, wanted)?];
+    if !matches!(all[0], Publication::Refused(_)) {
+        for (name, wanted) in operation_definitions(&packages) {
+            all.push(publish_one(world, operator, Some(&name), wanted)?);
+        }
+    }
+    let urgency = |publication: &Publication| match publication {
+        Publication::Write(_) => 0,
+        Publication::Refused(_) => 1,
+        Publication::Waiting(_) => 2,
+        Publication::Served(_) => 3,
+    };
+    all.sort_by_key(urgency);
+    Ok(all.swap_remove(0))
+}
+
+fn publish_one(
+    world: &World,
+    operator: &str,
+    operation: Option<&str>,
+    mut wanted: Value,
+) -> Result<Publication, Need> {
+    let api = api_of(&wanted);
+    let live = crds_of(world, operator)?.into_iter().find(|crd| crd.name() == wanted.name());
     if live.is_none()
-        && let Some(refusal) = taken(world, &first.api)?
+        && let Some(refusal) = taken(world, &api)?
     {
         return Ok(Publication::Refused(refusal));
     }
@@ -140,6 +172,9 @@ pub fn publish(world: &World, operator: &str) -> Result<Publication, Need> {
         (_, outcome) => {
             wanted.set(&["metadata", "labels", marks::MANAGED], "true");
             wanted.set(&["metadata", "labels", marks::OPERATOR], operator);
+            operation
+                .into_iter()
+                .for_each(|name| wanted.set(&["metadata", "labels", marks::OPERATION], name));
             wanted.annotate(marks::OWNER, Owner::operator(operator).mark());
             wanted.annotate(marks::DIGEST, digest);
             // After one transient failure the next ends the pass, which is then retried with a delay.
@@ -150,8 +185,8 @@ pub fn publish(world: &World, operator: &str) -> Result<Publication, Need> {
             })));
         }
     };
-    Ok(match health.about(format_args!("the CRD {}", first.api.crd_name())) {
-        Health::Healthy => Publication::Served(first.api.group_kind()),
+    Ok(match health.about(format_args!("the CRD {}", api.crd_name())) {
+        Health::Healthy => Publication::Served(api.group_kind()),
         Health::Waiting(message) => Publication::Waiting(message),
         Health::Blocked(message) | Health::Failed(message) => Publication::Refused(message),
     })

@@ -189,9 +189,12 @@ impl Cluster {
             Need::Package(object) => {
                 drop(world.packages.insert(object.uid().into(), Ok(self.packages[object.name()].clone())))
             }
-            Need::Render { id, package, context } => {
-                drop(world.renders.insert(id, davit_render::render(&package, &context).map(Arc::new)))
-            }
+            Need::Command(id) => drop(world.commands.insert(id, None)),
+            Need::Render { id, package, context, situation } => drop(
+                world
+                    .renders
+                    .insert(id, davit_render::render_in(&package, &context, &situation).map(Arc::new)),
+            ),
             Need::ServerVersion => world.server_version = Some((1, 34)),
         }
     }
@@ -205,7 +208,10 @@ impl Cluster {
                 Some(body.resource_version())
             }
             Verb::Apply { over, .. } => over.as_deref(),
-            Verb::Delete { resource_version, .. } => Some(resource_version.as_str()),
+            Verb::Delete { resource_version, .. } | Verb::Orphan { resource_version, .. } => {
+                Some(resource_version.as_str())
+            }
+            Verb::Exec(_) => panic!("no pod runs here"),
         };
         assert_eq!(guard, live.as_ref().map(Object::resource_version), "{action:?}");
         let mut live = live.unwrap_or_default();
@@ -225,7 +231,7 @@ impl Cluster {
                 json_patch::merge(&mut live, patch);
                 self.store(live);
             }
-            Verb::Delete { .. } => self.delete(&action.key),
+            Verb::Delete { .. } | Verb::Orphan { .. } | Verb::Exec(_) => self.delete(&action.key),
         }
         self.log.push(action.clone());
         Outcome::Done { warnings: Vec::new() }

@@ -1,0 +1,197 @@
+//! Puts right what was changed or deleted by hand, and what an operation changed for the time being.
+//!
+//! Drift is a change in the [set of fields](davit_api::fields) that Davit manages, so noticing it takes neither
+//! a rendering nor a request. The object is then rendered from the inputs of the run that applied it.
+
+use davit_api::ledger::{Entry, EntryState};
+use davit_api::{Object, ObjectKey, fields, marks};
+use davit_render::{Manifest, kinds};
+use jiff::SignedDuration;
+use serde_json::Value;
+
+use crate::books::Books;
+use crate::compose::{compose, leave};
+use crate::health::Health;
+use crate::inputs::Thawed;
+use crate::ownership::{self, Claim};
+use crate::{Action, Event, Need, Outcome, volumes, workload};
+
+const PURPOSE: &str = "repair";
+/// More repairs of one object than this within the time are a fight with another controller.
+const MOST_REPAIRS: u32 = 10;
+const WITHIN: SignedDuration = SignedDuration::from_secs(60);
+
+/// Whether it is Davit's to keep as it was applied.
+pub(crate) fn is_kept_right(books: &Books, entry: &Entry) -> bool {
+    entry.run > 0
+        && !entry.operation
+        && !kinds::is_one_off(entry.key.type_name())
+        && !books.ledger.parked.contains(&entry.borrowed)
+}
+
+fn entries(books: &Books, test: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, Need> {
+    let entries: Vec<_> =
+        books.ledger.inventory.iter().filter(|e| is_kept_right(books, e) && test(e)).cloned().collect();
+    books.world.require(entries.iter().map(|entry| &entry.key), Need::Objects)?;
+    Ok(entries)
+}
+
+/// Puts back what operations have changed, and says whether writes for that are due.
+pub(crate) fn give_back(books: &mut Books) -> Result<bool, Need> {
+    let before = books.proposed();
+    for entry in entries(books, |entry| entry.borrowed != 0)? {
+        repair_one(books, &entry)?;
+    }
+    Ok(books.proposed() > before)
+}
+
+/// Healthy once nothing is left to repair.
+pub(crate) fn repair(books: &mut Books) -> Result<Health, Need> {
+    let now = books.world.now;
+    books.memory.repairs.retain(|_, (since, _)| now.duration_since(*since) < WITHIN);
+    let mut all = Vec::new();
+    for entry in entries(books, |entry| entry.state == EntryState::Standing || entry.replacing)? {
+        all.push(repair_one(books, &entry)?.about(&entry.key));
+    }
+    Ok(Health::worst(all))
+}
+
+/// Records that the object is as it should be.
+fn settle(books: &mut Books, key: &ObjectKey, fields: String) {
+    let Some(entry) = books.ledger.entry_mut(key) else { return };
+    if entry.borrowed != 0 {
+        // The operation may have replaced them on purpose.
+        entry.volumes.clear();
+    }
+    if entry.replacing {
+        entry.state = EntryState::Standing;
+    }
+    (entry.fields, entry.borrowed, entry.replacing, entry.replicas) = (fields, 0, false, None);
+}
+
+fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
+    let (world, key) = (books.world, &entry.key);
+    let owed = entry.borrowed != 0 || entry.replacing;
+    let (live, others) = match ownership::classify(world.object(key)?, books.owner) {
+        Claim::Ours(live) => (Some(live), Vec::new()),
+        Claim::Shared { live, holding: true, others } => (Some(live), others),
+        Claim::Absent if !entry.data || entry.replacing => (None, Vec::new()),
+        // Its health tells of that.
+        _ => return Ok(Health::Healthy),
+    };
+    match (world.outcome(PURPOSE, key), world.applied.get(key)) {
+        (Some(Outcome::Refused(fault)), _) => {
+            books.retry = true;
+            return Ok(Health::from(fault).about("cannot be put right"));
+        }
+        (Some(Outcome::Done { .. }), Some(fields)) => {
+            settle(books, key, fields.clone());
+            // If it has been changed again already, that is for the next pass.
+            books.retry |= live.is_none_or(|live| fields::digest(live) != *fields);
+            let before = world.memory.repairs.get(key).filter(|_| books.memory.repairs.contains_key(key));
+            books
+                .memory
+                .repairs
+                .insert(key.clone(), before.map_or((world.now, 1), |(since, n)| (*since, n + 1)));
+            return Ok(Health::Healthy);
+        }
+        _ => {}
+    }
+    if let Some(live) = live {
+        let found = fields::digest(live);
+        if owed && kinds::holds_data(key.type_name()) {
+            settle(books, key, found);
+            return Ok(Health::Healthy);
+        }
+        let known = match entry.fields.as_str() {
+            "" => books.memory.fields.entry(key.clone()).or_insert_with(|| found.clone()),
+            known => known,
+        };
+        if !owed && found == known {
+            return Ok(Health::Healthy);
+        }
+    }
+
+    if let Some((since, _)) =
+        books.memory.repairs.get(key).filter(|(_, count)| !owed && *count >= MOST_REPAIRS)
+    {
+        books.wake(since.checked_add(WITHIN).unwrap_or(world.now));
+        return Ok(Health::Blocked(format!(
+            "something keeps changing it, so repairs pause for a minute; the template can leave a field to others with {}",
+            marks::YIELD
+        )));
+    }
+    if let Some(loss) = volumes::loss(books, entry)?.filter(|_| live.is_none() && entry.borrowed == 0) {
+        return Ok(Health::Blocked(format!("not made anew, as {loss}")));
+    }
+    let Some(manifest) = manifest(books, entry)? else {
+        let step = &entry.step;
+        let state = if live.is_some() { "has been changed" } else { "is missing" };
+        return Ok(Health::Blocked(format!(
+            "it {state}, and the inputs that it was made from are gone; trigger the plan with the step {step}"
+        )));
+    };
+
+    let mut object = compose(books, entry, manifest, live, entry.borrowed != 0 && live.is_none())?;
+    if let Some(live) = live {
+        if key.type_name() == ("", "PersistentVolumeClaim") {
+            // Someone has expanded it, and there is no way back.
+            leave(&mut object, live, "spec.resources.requests.storage");
+        }
+        if !others.is_empty() && object.annotation(marks::DIGEST) != live.annotation(marks::DIGEST) {
+            // Its other holders have agreed on other content.
+            return Ok(Health::Healthy);
+        }
+        for mark in [marks::HOLDERS, marks::WANTED].into_iter().filter(|_| !others.is_empty()) {
+            live.annotation(mark).into_iter().for_each(|value| object.annotate(mark, value));
+        }
+        let purpose = "repair/prepare";
+        if let Some(patch) =
+            workload::leave_rolling_update(&object, live).filter(|_| world.outcome(purpose, key).is_none())
+        {
+            books.writes.push(patch.purpose(purpose));
+            return Ok(Health::Waiting("being put right".into()));
+        }
+    }
+    let mut action = Action::apply(object, live, true).purpose(PURPOSE);
+    action.events.extend(announcement(entry, live));
+    if kinds::pod_template(key.type_name()).is_some() { &mut books.late_writes } else { &mut books.writes }
+        .push(action);
+    Ok(Health::Waiting("being put right".into()))
+}
+
+fn announcement(entry: &Entry, live: Option<&Value>) -> Option<Event> {
+    let what =
+        if live.is_some() { "had been changed, and is put right" } else { "was missing, and is made anew" };
+    (entry.borrowed == 0).then(|| Event::normal("DriftRepaired", format!("{} {what}", entry.key)))
+}
+
+/// What was applied. If that run or its version has gone, any plan will do that gives the very same object from
+/// the inputs that stand.
+fn manifest<'w>(books: &Books<'w>, entry: &Entry) -> Result<Option<&'w Manifest>, Need> {
+    let is_it = |manifest: &&Manifest| {
+        let key = manifest.object.key();
+        (key.type_name(), &key.name) == (entry.key.type_name(), &entry.key.name)
+            && ownership::content_digest(&manifest.object) == entry.digest
+    };
+    for (sequence, any_plan) in [(entry.run, false), (books.ledger.settled_by, true)] {
+        let Some(Ok(mut inputs)) = books.find_run(sequence).map(|run| Thawed::of(books, run)).transpose()?
+        else {
+            continue;
+        };
+        let plans = if any_plan {
+            inputs.package.plans.keys().cloned().collect()
+        } else {
+            vec![inputs.context.plan.clone()]
+        };
+        for plan in plans {
+            inputs.context.plan = plan;
+            if let Some(found) =
+                inputs.render(books.world)?.iter().flat_map(|plan| plan.applied()).find(is_it)
+            {
+                return Ok(Some(found));
+            }
+        }
+    }
+    Ok(None)
+}
