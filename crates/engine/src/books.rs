@@ -4,6 +4,7 @@
 //! the first thing that is due: a milestone, before any write that relies on it; the writes; lesser
 //! progress; the status. Each is followed by a new decision.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use davit_api::condition::{Verdict, clip};
@@ -268,6 +269,9 @@ impl<'w> Books<'w> {
         if self.milestone {
             return self.commit();
         }
+        // A second write of one object was decided on the version that the first replaces.
+        let mut seen = HashSet::new();
+        self.writes.retain(|action| seen.insert(action.key.clone()));
         if !self.writes.is_empty() {
             return Ok(Decision::Write(self.writes));
         }
