@@ -11,6 +11,7 @@ mod commands;
 mod corpus;
 mod crashes;
 mod deletion;
+mod dialect;
 mod objects;
 mod offline;
 mod plans;

@@ -41,7 +41,7 @@ pub fn definition(versions: &[&Package]) -> Option<Value> {
             inherited: &[],
         })
         .collect();
-    let spec = spec::instance(&declarations);
+    let mut spec = spec::instance(&declarations);
     let scale = versions.iter().find_map(|package| package.shape.scale.as_ref());
     let mut schema = json!({
         "type": "object",
@@ -54,6 +54,14 @@ pub fn definition(versions: &[&Package]) -> Option<Value> {
     });
     if spec["nullable"].is_null() {
         schema.set(&["required"], json!(["spec"]));
+    }
+    // The scale subresource cannot write into a null spec, so an emptied one becomes `{}`. A default must pass
+    // the rules, which `{}` may not.
+    if scale.is_some()
+        && spec["x-kubernetes-validations"].is_null()
+        && spec.map_mut(&[]).remove("nullable").is_some()
+    {
+        spec.set(&["default"], json!({}));
     }
     schema.set(&["properties", "spec"], spec);
 

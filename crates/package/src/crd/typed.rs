@@ -194,8 +194,8 @@ fn limits(schema: &Schema, out: &mut Value) {
         choices
             .extend(forms.into_iter().flatten().filter(|form| !choices.contains(form)).collect::<Vec<_>>());
     }
-    if !choices.is_empty() {
-        choices.extend(schema.nullable.then_some(Value::Null));
+    // No enum lets the API server take null, even one that lists it.
+    if !choices.is_empty() && !schema.nullable {
         put("enum", Some(choices.into()));
     } else if schema.kind == Type::Quantity && !schema.counts_bytes() {
         put("not", Some(json!({"enum": [true, false]})));
