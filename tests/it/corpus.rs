@@ -1,4 +1,6 @@
-//! KUDO's own packages, unchanged.
+//! KUDO's own packages, unchanged, and the template cases that Go answered.
+
+use davit_template::{Budget, Environment, Functions, Template};
 
 use crate::support::*;
 
@@ -117,4 +119,31 @@ fn cowsay_is_refused_whole_as_it_needs_a_pipe() {
     let lab = Lab::idle("cowsay");
     lab.davit(&["install", package.to_str().unwrap()]).fails_with("task genwww is a Pipe task");
     assert_eq!(lab.find("Operator", "cowsay"), None);
+}
+
+/// Go ran these with the functions that both sets have.
+#[test]
+fn the_davit_functions_conform_to_go() {
+    let Some(file) = shared("corpus/conformance/templates.json") else { return };
+    let suite: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let data = davit_template::Value::from_json(&suite["data"]);
+    let environment = Environment { now: jiff::Timestamp::UNIX_EPOCH, seed: [0; 32] };
+    assert!(!suite.items(&["cases"]).is_empty());
+    for case in suite.items(&["cases"]) {
+        let expected = match (case.text(&["name"]), case["error"].as_str()) {
+            // This set compares a float with an integer.
+            ("eqfloat", _) => Ok("true".to_owned()),
+            // Go's errors start `template: t:LINE`.
+            (_, Some(error)) => Err(error.split(':').nth(2).unwrap().parse::<usize>().unwrap()),
+            _ => Ok(case.text(&["output"]).to_owned()),
+        };
+        let result = Template::parse("t", case.text(&["template"]), Functions::Davit)
+            .and_then(|template| template.render(&data, &environment, &mut Budget::default()));
+        assert_eq!(
+            result.map(|output| output.text).map_err(|error| error.line),
+            expected,
+            "{}",
+            case["name"]
+        );
+    }
 }

@@ -2,7 +2,6 @@
 //!
 //! Helm's functions do not fail on bad text: they give a map with the key `Error`, or a list of the message.
 
-use bstr::ByteSlice;
 use serde_json::Value as Json;
 
 use super::Param::Text;
@@ -67,8 +66,12 @@ fn yaml(text: &Value, budget: &mut Budget) -> Result<Parsed> {
     let rereads = pairs(|a, b| b == b'#' && b"\"'[]{},".contains(&a) || a == b'-' && b",]}".contains(&b));
     budget.characters(rereads.saturating_mul(bytes.len()).min(MOST_REREAD))?;
     // An anchor copies its value, and each alias can double the size.
-    let anchors = pairs(|a, b| a == b'&' && !b"& \n".contains(&b));
-    let aliases = if anchors == 0 { 0 } else { bytes.find_iter("*").count().min(20) };
+    let names = |mark: u8| {
+        let starts = |w: &&[u8]| w[1] == mark && !w[0].is_ascii_alphanumeric() && !w[2].is_ascii_whitespace();
+        bytes.windows(3).filter(starts).count()
+    };
+    let anchors = names(b'&');
+    let aliases = if anchors == 0 { 0 } else { names(b'*').min(20) };
     budget.steps((bytes.len() / 4).saturating_mul(anchors + (1 << aliases) - 1).min(MOST_VALUES))?;
 
     let parsed = davit_yaml::from_str(&text.text()).map_err(|error| format!("invalid YAML: {error}"));

@@ -117,9 +117,11 @@ fn merge(target: &Value, source: &Value, overwrite: bool, depth: usize, rt: &mut
     for (key, new) in source.entries(rt.budget)? {
         let old = target.get(key.bytes(), rt.budget)?.unwrap_or_default();
         let replace = match (&old.data, &new.data) {
-            (Data::Dict(into), Data::Dict(_)) if old.is_true() && into.element == Element::Any => {
+            (Data::Dict(into), Data::Dict(_))
+                if (old.is_true() || rt.is_davit()) && into.element == Element::Any =>
+            {
                 merge(&old, &new, overwrite, deeper(depth)?, rt)?;
-                false
+                rt.is_davit() && !old.is_true()
             }
             (_, Data::Nil) => overwrite,
             _ => overwrite || !old.is_true(),

@@ -132,6 +132,7 @@ const ALIASES: &[(&str, &str)] = &[
 static DAVIT_BY_NAME: LazyLock<BTreeMap<&str, Function>> = LazyLock::new(|| {
     let functions = COMMON.iter().chain(DAVIT).copied().flatten();
     let mut by_name: BTreeMap<_, _> = functions.map(|function| (function.name, *function)).collect();
+    by_name.remove("getHostByName");
     for &(name, original) in ALIASES {
         let alias = by_name.get(original).map(|function| (name, Function { name, ..*function }));
         by_name.extend(alias);

@@ -1,7 +1,7 @@
 use super::like_go::{FUNCTIONS, LANGUAGE};
 use super::{SECRET, data, environment, parse, render, text};
 use crate::functions::Stream;
-use crate::{Budget, ErrorKind, Functions};
+use crate::{Budget, ErrorKind, Functions, Template};
 
 #[test]
 fn runaway_templates_hit_a_limit() {
@@ -90,17 +90,20 @@ fn damaged_templates_give_text_or_an_error_on_one_of_their_lines() {
         "", "{{", "}}", "(", ")", "\"", "`", "'", "\\", "-", ".", "$", "|", " ", "\n", "é", "9", "%", "[",
         "{{end}}",
     ];
-    let samples: Vec<_> = LANGUAGE.iter().chain(FUNCTIONS).map(|case| case.0).collect();
+    let kudo: Vec<_> = LANGUAGE.iter().chain(FUNCTIONS).map(|case| case.0).collect();
+    let davit: Vec<_> = super::like_helm::CASES.iter().map(|case| case.0).collect();
     let mut dice = Stream::new(&[1; 32], "");
-    for _ in 0..20_000 {
+    for round in 0..30_000 {
+        let (functions, samples) =
+            if round < 20_000 { (Functions::Kudo, &kudo) } else { (Functions::Davit, &davit) };
         let mut source = samples[below(&mut dice, samples.len())].to_owned();
         for _ in 0..=below(&mut dice, 2) {
             let start = source.floor_char_boundary(below(&mut dice, source.len() + 1));
             let end = source.floor_char_boundary(start + [0, 0, 1, 3, 999][below(&mut dice, 5)]);
             source.replace_range(start..end, PIECES[below(&mut dice, PIECES.len())]);
         }
-        if let Err(error) =
-            parse(&source).and_then(|t| t.render(&data(), &environment(), &mut small_budget()))
+        if let Err(error) = Template::parse("t", &source, functions)
+            .and_then(|t| t.render(&data(), &environment(), &mut small_budget()))
         {
             assert!((1..=source.lines().count()).contains(&error.line), "{source:?}: {error}");
         }
@@ -117,10 +120,11 @@ fn no_function_panics_or_lets_a_secret_out_unmarked() {
     const OTHERS: &[&str] =
         &["(list .S nil)", "(list)", "(list (dict 1 .S))", "now", "true", "1e308", "(float64 \"nan\")"];
     let mut dice = Stream::new(&[2; 32], "");
-    for function in Functions::Kudo.all() {
+    let sets = [Functions::Kudo, Functions::Davit];
+    for (set, function) in sets.into_iter().flat_map(|set| set.all().map(move |function| (set, function))) {
         for _ in 0..200 {
             let count = (0..)
-                .map(|_| below(&mut dice, 6))
+                .map(|_| below(&mut dice, 7))
                 .find(|&count| function.check_count(count).is_ok())
                 .unwrap();
             let mut argument = |position| {
@@ -137,7 +141,11 @@ fn no_function_panics_or_lets_a_secret_out_unmarked() {
                 function.name,
                 (0..count).map(&mut argument).collect::<Vec<_>>().join(" ")
             );
-            match parse(&source).unwrap().render(&data(), &environment(), &mut small_budget()) {
+            match Template::parse("t", &source, set).unwrap().render(
+                &data(),
+                &environment(),
+                &mut small_budget(),
+            ) {
                 Ok(out) => assert!(!out.text.contains(SECRET) || out.origin(0..1).is_secret(), "{source}"),
                 Err(error) => assert!(!error.message.contains(SECRET), "{source}: {error}"),
             }

@@ -1,6 +1,8 @@
+mod davit;
 mod errors;
 mod generated;
 mod like_go;
+mod like_helm;
 mod limits;
 mod origins;
 

@@ -2,7 +2,7 @@ use super::render;
 use crate::Origin;
 
 /// The arguments, then `!` if secret and `?` if random.
-fn spelled(origin: &Origin) -> String {
+pub(super) fn spelled(origin: &Origin) -> String {
     let marks = [(origin.is_secret(), "!"), (origin.is_random(), "?")];
     origin.arguments().chain(marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1)).collect()
 }
