@@ -158,7 +158,7 @@ impl Session {
         if query.instance.is_empty() || self.cache.as_ref().is_some_and(|(_, owner)| owner.is_schedule()) {
             self.follow(interests::of_query(&query));
         }
-        if !query.marked && !query.labels.is_empty() {
+        if !query.marked && !query.fresh && !query.labels.is_empty() {
             self.cache().inspect(|cache| cache.watch(&query.kind, Filter::Changes));
         }
         let objects = match self.cache().filter(|_| !query.fresh).and_then(|cache| cache.list(&query)) {

@@ -244,7 +244,10 @@ impl<'w> Applier<'_, 'w> {
     }
 
     pub fn watch(&mut self, key: &ObjectKey, live: &Value) -> Result<Health, Need> {
-        let health = observe::judge(self.books, live)?;
+        let health = match observe::judge(self.books, live)? {
+            Health::Failed(why) => Health::Failed(why + &jobs::last_words(self.books, live)?),
+            health => health,
+        };
         if health == Health::Healthy && key.type_name() == ("apps", "StatefulSet") && !self.run.is_temporary()
         {
             volumes::take_stock(self.books, live)?;

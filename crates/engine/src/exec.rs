@@ -19,7 +19,7 @@ const KEPT_IN_ALL: usize = 192 << 10;
 const KEPT_AT_LEAST: usize = 100;
 const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(3);
 
-fn tail(text: &str, most: usize) -> &str {
+pub(crate) fn tail(text: &str, most: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]
 }
 
@@ -137,7 +137,7 @@ fn in_pod(
 }
 
 /// A pod can also print what templates made at random.
-fn mask(books: &Books) -> Result<Mask, Need> {
+pub(crate) fn mask(books: &Books) -> Result<Mask, Need> {
     let mut mask = books.mask.clone();
     let secrets =
         books.ledger.inventory.iter().filter(|entry| entry.data && entry.key.type_name() == ("", "Secret"));

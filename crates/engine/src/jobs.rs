@@ -3,14 +3,14 @@
 use davit_api::condition::Verdict;
 use davit_api::ledger::Entry;
 use davit_api::run::State;
-use davit_api::{Object, marks};
+use davit_api::{GroupKind, Object, marks};
 use davit_render::kinds;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::books::Books;
 use crate::ownership::{self, Claim};
-use crate::{Action, Need};
+use crate::{Action, Need, Query, exec};
 
 const PURPOSE: &str = "release";
 const TTL: &[&str] = &["spec", "ttlSecondsAfterFinished"];
@@ -36,6 +36,32 @@ pub(crate) fn mark(object: &mut Value, run: &str, attempt: Option<String>) {
 /// What tells a step's later attempts from its first.
 pub(crate) fn attempt(path: &str, retries: u32) -> Option<String> {
     (retries > 0).then(|| format!("{path}#{retries}"))
+}
+
+/// The termination message of the container that failed last in a Job or Pod, to append to a message.
+pub(crate) fn last_words(books: &Books, live: &Value) -> Result<String, Need> {
+    let pods = match live.type_name() {
+        ("", "Pod") => vec![live],
+        ("batch", "Job") => books.world.list(&Query {
+            namespace: live.namespace().into(),
+            labels: [("batch.kubernetes.io/controller-uid".into(), live.uid().into())].into(),
+            fresh: true,
+            ..Query::all(GroupKind::new("", "Pod"))
+        })?,
+        _ => Vec::new(),
+    };
+    let last = (pods.iter())
+        .flat_map(|pod| {
+            ["initContainerStatuses", "containerStatuses"].map(|list| pod.items(&["status", list]))
+        })
+        .flatten()
+        .map(|container| container.at(&["state", "terminated"]))
+        .filter(|end| end.int(&["exitCode"]) != 0 && !end.text(&["message"]).trim().is_empty())
+        .max_by_key(|end| end.text(&["finishedAt"]));
+    let Some(end) = last else { return Ok(String::new()) };
+    let said =
+        exec::mask(books)?.text(end.text(&["message"])).split_whitespace().collect::<Vec<_>>().join(" ");
+    Ok(format!("; it exited with {}: {}", end.int(&["exitCode"]), exec::tail(&said, 400)))
 }
 
 fn has_finished(live: &Value) -> bool {
