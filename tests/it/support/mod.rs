@@ -1,4 +1,5 @@
 mod cluster;
+pub mod node;
 mod package;
 
 use std::path::{Path, PathBuf};

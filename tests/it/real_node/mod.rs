@@ -1,0 +1,5 @@
+//! Real pods, on the one-node cluster of ../shared/lab.
+
+mod database;
+mod exec;
+mod http;
