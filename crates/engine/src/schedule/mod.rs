@@ -136,6 +136,8 @@ impl Schedule<'_> {
         // A cached cursor may be older than an operation that has since been trimmed.
         world.direct(&object.key())?;
         let history = History::read(world, object.name(), instance, true)?;
+        // Even a fresh list leaves as they were the objects that this pass knows from a cache.
+        history.unfinished().try_for_each(|made| world.direct(&made.object.key()).map(drop))?;
         let mut operation = subject.template.clone();
         operation.set(&["metadata", "name"], operation_name(object.name(), time));
         operation.set(&["metadata", "labels", marks::SCHEDULE], label(object.name()));
@@ -174,3 +176,6 @@ impl Schedule<'_> {
         Ok(writes)
     }
 }
+
+#[cfg(test)]
+mod tests;
