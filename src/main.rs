@@ -2,7 +2,9 @@
 
 mod cli;
 mod commands;
+mod history;
 mod output;
+mod target;
 mod tree;
 mod wait;
 

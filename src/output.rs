@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use console::{measure_text_width, style};
+use davit_package::text_of;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -74,7 +75,31 @@ pub fn objects(format: Option<Format>, objects: Vec<Value>) {
     }
 }
 
+/// `name: value`, for each output in an object's status.
+pub fn outputs(object: &Value) {
+    for (name, value) in object["status"]["outputs"].as_object().into_iter().flatten() {
+        result(format_args!("{name}: {}", text_of(value).trim_end().replace('\n', "\n  ")));
+    }
+}
+
+/// A value in JSON, cut to fit in a line beside another.
+pub fn brief(value: Option<&Value>) -> String {
+    let text = value.map_or_else(|| "(unset)".into(), harmless);
+    console::truncate_str(&text, 60, "…").into()
+}
+
+/// As one word of a POSIX shell.
+pub fn shell_word(text: &str) -> String {
+    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 pub fn table(header: &[&str], rows: Vec<Vec<String>>) {
+    table_lines(header, rows).into_iter().for_each(result);
+}
+
+/// The header, then a line for each row.
+pub fn table_lines(header: &[&str], rows: Vec<Vec<String>>) -> Vec<String> {
     let header = header.iter().map(|title| (*title).to_owned()).collect();
     let rows: Vec<Vec<String>> =
         [header].into_iter().chain(rows).map(|row| row.iter().map(one_line).collect()).collect();
@@ -82,13 +107,14 @@ pub fn table(header: &[&str], rows: Vec<Vec<String>>) {
         rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max()
     };
     let widths: Vec<_> = (0..).map_while(width).collect();
-    for row in &rows {
+    let line = |row: &Vec<String>| {
         let cells = row
             .iter()
             .zip(&widths)
             .map(|(cell, width)| console::pad_str(cell, width + 3, console::Alignment::Left, None));
-        result(cells.collect::<String>().trim_end());
-    }
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
 }
 
 /// `0.4s`, `12s`, `3m`, `5h`, `9d`.

@@ -1,134 +1,162 @@
 //! `--wait`: a tree that is redrawn on a terminal, and elsewhere a line for each change.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
 
-use console::{Style, Term, truncate_str};
+use anyhow::Result;
+use console::{Style, Term, measure_text_width, truncate_str};
 use davit_admin::{Goal, Snapshot};
+use davit_api::Run;
 use davit_api::run::State;
-use davit_api::{Owner, Run};
-use davit_cluster::Client;
+use serde_json::Value;
 
 use crate::cli::Wait;
 use crate::output::{self, one_line};
+use crate::target::Target;
 use crate::tree;
 
 /// How long a controller gets to react before its silence is worth a word.
 const GRACE: Duration = Duration::from_secs(2);
 
-struct Display {
+pub struct Waiter<'t> {
+    target: &'t Target,
+    wait: Wait,
     terminal: Option<Term>,
-    started: std::time::Instant,
-    /// Runs up to this one had ended before the command, or have been shown to their end.
-    shown: u64,
+    started: Instant,
+    /// The runs that had ended before the command, or have been shown to their end.
+    shown: HashSet<String>,
+    /// The number of the latest run before the command.
+    pub latest: u64,
     /// On a terminal: how many lines to redraw.
     drawn: usize,
     /// Elsewhere: what was last said of each thing.
     said: HashMap<String, String>,
 }
 
-/// The number of the instance's last run that has ended. Call it before making a change.
-pub async fn horizon(client: &Client, owner: &Owner, wait: Wait) -> anyhow::Result<u64> {
-    let runs = if wait.wait { Snapshot::take(client, owner).await?.runs } else { Vec::new() };
-    Ok(runs.iter().rfind(|run| run.state().has_ended()).map_or(0, |run| run.spec.sequence))
-}
-
-/// Waits, if that was asked for, and shows the runs after `horizon`.
-pub async fn until(
-    client: &Client,
-    owner: &Owner,
-    goal: Goal,
-    horizon: u64,
-    wait: Wait,
-) -> anyhow::Result<()> {
-    if !wait.wait {
-        return Ok(());
+impl<'t> Waiter<'t> {
+    /// Call it before making a change: it will not show the runs that have ended by now.
+    pub async fn new(target: &'t Target, wait: Wait) -> Result<Self> {
+        let runs = if wait.wait { target.snapshot().await?.runs } else { Vec::new() };
+        Ok(Self::after(target, wait, &runs))
     }
-    let terminal = Some(Term::stderr())
-        .filter(|term| term.is_term() && std::env::var_os("TERM").is_none_or(|t| t != "dumb"));
-    let mut display = Display {
-        terminal,
-        started: std::time::Instant::now(),
-        shown: horizon,
-        drawn: 0,
-        said: HashMap::new(),
-    };
-    let patience = Duration::from_secs(wait.wait_time);
-    davit_admin::follow(client, owner, &goal, patience, |snapshot| display.show(snapshot)).await?;
-    output::note(match goal {
-        Goal::Ready => format!("{} is ready", owner.key),
-        Goal::Served(request) => format!("plan {} succeeded", request.subject),
-        Goal::Gone(_) => format!("{} has gone", owner.key),
-    });
-    Ok(())
-}
 
-impl Display {
+    /// For a change that was made when the instance had these runs.
+    pub fn after(target: &'t Target, wait: Wait, runs: &[Run]) -> Self {
+        let terminal = Some(Term::stderr())
+            .filter(|term| term.is_term() && std::env::var_os("TERM").is_none_or(|t| t != "dumb"));
+        let shown = runs.iter().filter(|run| run.state().has_ended()).map(Run::id).collect();
+        let latest = runs.last().map_or(0, |run| run.spec.sequence);
+        Self {
+            target,
+            wait,
+            terminal,
+            started: Instant::now(),
+            shown,
+            latest,
+            drawn: 0,
+            said: HashMap::new(),
+        }
+    }
+
+    /// Waits, if that was asked for, and then returns the operation that was followed, or else the instance.
+    pub async fn until(mut self, goal: Goal) -> Result<Option<Value>> {
+        if !self.wait.wait {
+            return Ok(None);
+        }
+        let (client, owner) = (&self.target.client, &self.target.found.owner);
+        let (patience, mut last) = (Duration::from_secs(self.wait.wait_time), None);
+        let show = |snapshot: &Snapshot| {
+            self.show(snapshot);
+            last = snapshot.operation.as_ref().or(snapshot.instance.as_ref()).cloned();
+        };
+        davit_admin::follow(client, owner, &goal, patience, show).await?;
+        output::note(match goal {
+            Goal::Ready | Goal::Settled { .. } => format!("{} is ready", owner.key),
+            Goal::Served(request) => format!("plan {} succeeded", request.subject),
+            Goal::Gone(_) => format!("{} has gone", owner.key),
+            Goal::Cancelled(run) => format!("{run} is cancelled"),
+            Goal::Operation(key, State::Cancelled) => format!("{key} is cancelled"),
+            Goal::Operation(key, _) => format!("{key} succeeded"),
+        });
+        Ok(last)
+    }
+
     fn show(&mut self, snapshot: &Snapshot) {
         if let Some(terminal) = &self.terminal {
             let _ = terminal.clear_last_lines(std::mem::take(&mut self.drawn));
         }
-        let horizon = self.shown;
-        let mut running = false;
-        for run in snapshot.runs.iter().filter(|run| run.spec.sequence > horizon) {
-            running = !run.state().has_ended();
-            if self.terminal.is_some() {
-                self.draw(tree::lines(run, &Style::new().for_stderr()), running);
-            } else {
-                self.tell(run);
+        // Those that have ended go first, since only the last lines can be redrawn.
+        let mut runs: Vec<_> = snapshot.runs.iter().filter(|run| !self.shown.contains(&run.id())).collect();
+        runs.sort_by_key(|run| !run.state().has_ended());
+        let mut passing = Vec::new();
+        for run in &runs {
+            let lines = tree::lines(run, self.target, &Style::new().for_stderr());
+            match self.terminal {
+                None => self.tell(run),
+                Some(_) if run.state().has_ended() => lines.iter().for_each(output::aside),
+                Some(_) => passing.extend(lines),
             }
-            if !running {
-                self.shown = run.spec.sequence;
+            if run.state().has_ended() {
+                self.shown.insert(run.id());
             }
         }
-        if !running
+        let running = runs.iter().any(|run| !run.state().has_ended());
+        if (!running || snapshot.operation.is_some() || snapshot.is_paused())
             && self.started.elapsed() > GRACE
             && let Some(reason) = snapshot.awaited()
         {
             let line = format!("waiting: {}", one_line(reason));
-            if self.terminal.is_some() { self.draw(vec![line], true) } else { self.say(String::new(), line) }
+            if self.terminal.is_some() { passing.push(line) } else { self.say(String::new(), line) }
         }
+        self.draw(&passing);
     }
 
     /// Lines that will be redrawn must neither wrap nor scroll out of reach.
-    fn draw(&mut self, lines: Vec<String>, passing: bool) {
+    fn draw(&mut self, lines: &[String]) {
         let Some((height, width)) = self.terminal.as_ref().map(Term::size) else { return };
-        let room = if passing { usize::from(height).saturating_sub(2).max(1) } else { lines.len() };
-        let active =
-            lines.iter().rposition(|line| line.contains("Running") || line.contains("Blocked")).unwrap_or(0);
+        let room = usize::from(height).saturating_sub(2).max(1);
+        let is_active = |line: &String| {
+            ["Running", "Blocked", "Retrying", "to approve:"].iter().any(|word| line.contains(word))
+        };
+        let active = lines.iter().rposition(is_active).unwrap_or(0);
         for line in lines.iter().skip((active + 1).saturating_sub(room)).take(room) {
-            output::aside(if passing {
-                truncate_str(line, usize::from(width).saturating_sub(1), "…")
+            // A command is of no use if it is cut short.
+            if line.contains("to approve:") {
+                output::aside(line);
+                self.drawn += measure_text_width(line).div_ceil(usize::from(width).max(1));
             } else {
-                line.into()
-            });
-            self.drawn += usize::from(passing);
+                output::aside(truncate_str(line, usize::from(width).saturating_sub(1), "…"));
+                self.drawn += 1;
+            }
         }
     }
 
     fn tell(&mut self, run: &Run) {
         self.say(run.name.clone(), tree::title(run));
         for (p, phase) in run.status.phases.iter().enumerate() {
-            for (s, step) in
-                phase.steps.iter().enumerate().filter(|(_, step)| step.progress.state != State::Pending)
+            for (s, step) in phase.steps.iter().enumerate().filter(|(_, step)| tree::state(step) != "Pending")
             {
-                let progress = &step.progress;
-                let detail = if progress.message.is_empty() {
-                    format!(" in {}", tree::elapsed(progress))
-                } else {
-                    format!(": {}", progress.message)
+                let (state, reason) = (tree::state(step), tree::reason(step));
+                let detail = match step.progress.state {
+                    _ if !step.progress.message.is_empty() => format!(": {reason}"),
+                    _ if step.skipped => String::new(),
+                    state if state.has_ended() => format!(" in {} {reason}", tree::elapsed(&step.progress)),
+                    _ => format!(" {reason}"),
                 };
-                let line = one_line(format_args!("{}/{} {}{detail}", phase.name, step.name, progress.state));
+                let line = one_line(format_args!("{}/{} {state}{detail}", phase.name, step.name));
                 self.say(format!("{}/{p}/{s}", run.name), format!("  {line}"));
+                let details = tree::details(run, step, self.target);
+                if !details.is_empty() {
+                    self.say(
+                        format!("{}/{p}/{s}/details", run.name),
+                        format!("    {}", details.join("\n    ")),
+                    );
+                }
             }
         }
         if run.state().has_ended() {
-            output::note(format_args!(
-                "  plan {} {} in {}",
-                run.spec.plan,
-                run.state(),
-                tree::elapsed(&run.status.progress)
-            ));
+            let time = tree::elapsed(&run.status.progress);
+            output::note(format_args!("  plan {} {} in {time}", run.spec.plan, run.state()));
         }
     }
 

@@ -1,7 +1,7 @@
 //! `davit get`.
 
 use anyhow::Result;
-use davit_api::condition::READY;
+use davit_api::condition::{READY, RECONCILING};
 use davit_api::{GroupKind, Object};
 use davit_cluster::Client;
 use davit_engine::Query;
@@ -27,9 +27,14 @@ pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
     client.require_davit().await?;
     let namespace = if get.all_namespaces { String::new() } else { cluster.namespace(&client) };
     let mut sections = Vec::new();
-    for listing in
-        [Listing::Operators, Listing::Operatorversions, Listing::Instances, Listing::Planexecutions]
-    {
+    for listing in [
+        Listing::Operators,
+        Listing::Operatorversions,
+        Listing::Instances,
+        Listing::Operations,
+        Listing::Schedules,
+        Listing::Planexecutions,
+    ] {
         if [listing, Listing::All].contains(&get.what) {
             sections.push(section(&client, listing, &namespace).await?);
         }
@@ -40,8 +45,8 @@ pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
     }
     if sections.iter().all(|section| section.objects.is_empty()) {
         let noun = if let [only] = sections.as_slice() { only.noun } else { "operators" };
-        let namespaced =
-            matches!(get.what, Listing::Instances | Listing::Planexecutions) && !get.all_namespaces;
+        let namespaced = !matches!(get.what, Listing::Operators | Listing::Operatorversions | Listing::All)
+            && !get.all_namespaces;
         output::note(if namespaced {
             format!("No {noun} in the namespace {namespace}.")
         } else {
@@ -85,6 +90,27 @@ async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<S
             ],
             objects: all(GroupKind::run(), namespace).await?,
         },
+        Listing::Operations => Section {
+            noun: "operations",
+            columns: &[
+                ("KIND", &["kind"]),
+                ("INSTANCE", &["spec", "instance"]),
+                ("STATE", &["status", "state"]),
+            ],
+            objects: davit_admin::list_operations(client, namespace, None).await?,
+        },
+        Listing::Schedules => Section {
+            noun: "schedules",
+            columns: &[
+                ("INSTANCE", &["spec", "instance"]),
+                ("OPERATION", &["spec", "operation"]),
+                ("SCHEDULE", &["spec", "schedule"]),
+                ("ZONE", &["spec", "timeZone"]),
+                ("LAST", &["status", "lastTime"]),
+                ("NEXT", &["status", "nextTime"]),
+            ],
+            objects: all(GroupKind::schedule(), namespace).await?,
+        },
         Listing::Instances | Listing::All => Section {
             noun: "instances",
             columns: &[
@@ -102,20 +128,25 @@ async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<S
 }
 
 fn print(section: &Section, all_namespaces: bool) {
+    let namespaced = all_namespaces && section.objects.iter().any(|object| !object.namespace().is_empty());
+    let has_state = section.columns.iter().any(|(title, _)| *title == "STATE");
     let cells = |object: &Value| {
         let mut cells = Vec::new();
-        if all_namespaces && !object.namespace().is_empty() {
+        if namespaced {
             cells.push(("NAMESPACE", object.namespace().to_owned()));
         }
         cells.push(("NAME", object.name().into()));
         cells.extend(section.columns.iter().map(|(title, path)| (*title, object.text(path).into())));
         let ready =
             object.condition(READY).filter(|ready| ready.int(&["observedGeneration"]) == object.generation());
-        let message = if object.group_kind() == GroupKind::run() {
-            object.text(&["status", "message"])
+        let message = if has_state {
+            let waiting = object.holds(RECONCILING).map(|condition| condition.text(&["message"]));
+            object["status"]["message"].as_str().or(waiting).unwrap_or_default()
         } else {
             cells.push(("READY", ready.map_or("Unknown", |ready| ready.text(&["status"])).into()));
-            ready.filter(|ready| ready["status"] != "True").map_or("", |ready| ready.text(&["message"]))
+            ready
+                .filter(|ready| ready["status"] != "True" || ready["reason"] == "Suspended")
+                .map_or("", |ready| ready.text(&["message"]))
         };
         cells.push((
             "AGE",

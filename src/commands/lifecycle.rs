@@ -1,4 +1,4 @@
-//! Install, update, upgrade and uninstall.
+//! Install, update, upgrade, rollback and uninstall.
 
 use std::time::Duration;
 
@@ -7,15 +7,30 @@ use davit_admin::{Fields, Goal, Installed};
 use davit_api::Object;
 use davit_package::Package;
 
+use super::arguments::advise;
 use super::{instance_name, open};
-use crate::cli::{Cluster, Install, Instance, Uninstall, Update, Upgrade};
-use crate::{output, wait};
+use crate::cli::{Cluster, Install, Instance, Rollback, Uninstall, Update, Upgrade};
+use crate::output::{self, brief};
+use crate::wait::Waiter;
 
 fn report(package: &Package, installed: &Installed) {
     if installed.created.is_empty() {
         output::result(format_args!("{} {} is already installed", package.name, package.version));
     }
     installed.created.iter().for_each(|key| output::result(format_args!("{key} created")));
+}
+
+pub fn report_dropped(package: &Package, fields: &[String]) {
+    for field in fields {
+        output::warning(format_args!(
+            "spec.{field} is removed, as {} has no such parameter",
+            package.version
+        ));
+    }
+}
+
+fn next(due: Option<String>) -> String {
+    due.map_or_else(|| "no plan is due".into(), |plan| format!("plan {plan} is due"))
 }
 
 pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
@@ -34,6 +49,7 @@ pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
     }
     let fields = arguments.arguments.fields(&package)?;
     package.arguments(&fields)?;
+    advise(&package, &fields);
     let name = instance_name(arguments.instance.as_deref(), &package);
     let client = cluster.client().await?;
     let (installed, found, warnings) =
@@ -41,21 +57,27 @@ pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
     warnings.iter().for_each(output::warning);
     report(&package, &installed);
     output::result(format_args!("{} created", found.owner.key));
-    wait::until(&client, &found.owner, Goal::Ready, 0, arguments.wait).await
+    let target = cluster.target(client, found, false);
+    if let Some(instance) = Waiter::after(&target, arguments.wait, &[]).until(Goal::Ready).await? {
+        output::outputs(&instance);
+    }
+    Ok(())
 }
 
 pub async fn update(cluster: &Cluster, Update { instance, arguments, wait }: Update) -> Result<()> {
     if arguments.parameters.is_empty() && arguments.parameter_files.is_empty() {
         bail!("nothing to update; give -p NAME=VALUE or -P FILE");
     }
-    let (client, found) = cluster.find(instance).await?;
-    let package = found.package(&client).await?;
-    let horizon = wait::horizon(&client, &found.owner, wait).await?;
-    let (changed, due) = davit_admin::update(&client, &found, &package, &arguments.fields(&package)?).await?;
+    let target = cluster.find(instance).await?;
+    let (client, found) = (&target.client, &target.found);
+    let package = found.package(client).await?;
+    let fields = arguments.changes(&package, found)?;
+    advise(&package, &fields);
+    let waiter = Waiter::new(&target, wait).await?;
+    let (changed, due) = davit_admin::update(client, found, &package, &fields).await?;
     let verb = if changed.object.generation() == found.object.generation() { "unchanged" } else { "updated" };
-    let next = due.map_or_else(|| "no plan is due".into(), |plan| format!("plan {plan} is due"));
-    output::result(format_args!("{} {verb}; {next}", found.owner.key));
-    wait::until(&client, &found.owner, Goal::Ready, horizon, wait).await
+    output::result(format_args!("{} {verb}; {}", found.owner.key, next(due)));
+    waiter.until(Goal::Ready).await.map(drop)
 }
 
 pub async fn upgrade(
@@ -63,19 +85,38 @@ pub async fn upgrade(
     Upgrade { package, instance, arguments, wait }: Upgrade,
 ) -> Result<()> {
     let package = open(&package)?;
-    let fields = arguments.fields(&package)?;
-    let (client, found) = cluster.find(Instance { instance, operator: Some(package.name.clone()) }).await?;
-    let horizon = wait::horizon(&client, &found.owner, wait).await?;
-    let (installed, _, dropped) = davit_admin::upgrade(&client, &found, &package, &fields).await?;
-    for field in dropped {
-        output::warning(format_args!(
-            "spec.{field} is removed, as {} has no such parameter",
-            package.version
-        ));
-    }
+    let target = cluster.find(Instance { instance, operator: Some(package.name.clone()) }).await?;
+    let (client, found) = (&target.client, &target.found);
+    let fields = arguments.changes(&package, found)?;
+    let waiter = Waiter::new(&target, wait).await?;
+    let (installed, moved, dropped) = davit_admin::upgrade(client, found, &package, &fields).await?;
+    report_dropped(&package, &dropped);
+    advise(&package, &moved.instance()?.fields);
     report(&package, &installed);
     output::result(format_args!("{} moves to {}", found.owner.key, package.version));
-    wait::until(&client, &found.owner, Goal::Ready, horizon, wait).await
+    waiter.until(Goal::Ready).await.map(drop)
+}
+
+pub async fn rollback(cluster: &Cluster, Rollback { instance, to, wait }: Rollback) -> Result<()> {
+    let target = cluster.find(instance).await?;
+    let waiter = Waiter::new(&target, wait).await?;
+    let done = davit_admin::rollback(&target.client, &target.found, to.as_deref()).await?;
+    output::result(format_args!(
+        "{} goes back to {}; {}",
+        target.found.owner.key,
+        done.origin,
+        next(done.due)
+    ));
+    if let Some((from, to)) = done.versions {
+        output::result(format_args!("  spec.davit.version: {from} -> {to}"));
+    }
+    for davit_admin::Change { field, from, to } in &done.changes {
+        output::result(match (from, to) {
+            (None, None) => format!("  spec.{field} is removed"),
+            _ => format!("  spec.{field}: {} -> {}", brief(from.as_ref()), brief(to.as_ref())),
+        });
+    }
+    waiter.until(Goal::Ready).await.map(drop)
 }
 
 pub async fn uninstall(
@@ -92,12 +133,12 @@ pub async fn uninstall(
         }
         return Ok(());
     };
-    let (client, found) = cluster.find(Instance { instance, operator }).await?;
-    let horizon = wait::horizon(&client, &found.owner, wait).await?;
-    let kept = davit_admin::delete(&client, &found).await?;
+    let target = cluster.find(Instance { instance, operator }).await?;
+    let (waiter, found) = (Waiter::new(&target, wait).await?, &target.found);
+    let kept = davit_admin::delete(&target.client, found).await?;
     output::result(format_args!("{} deleted", found.owner.key));
     if !kept.is_empty() {
         output::note(format_args!("Its data is kept: {}", davit_api::condition::some_of(&kept, 5)));
     }
-    wait::until(&client, &found.owner, Goal::Gone(found.object.uid().into()), horizon, wait).await
+    waiter.until(Goal::Gone(found.object.uid().into())).await.map(drop)
 }

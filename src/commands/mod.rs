@@ -1,22 +1,27 @@
 //! One function for each command.
 
+mod arguments;
+mod control;
 mod demo;
+mod dev;
 mod get;
 mod lifecycle;
 mod offline;
+mod operation;
 mod plan;
 mod serve;
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use davit_admin::{Fields, Found, Selector};
+use davit_admin::{Found, Selector};
 use davit_cluster::{Client, Connection};
 use davit_package::Package;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command};
-use crate::output;
+use crate::output::{self, shell_word};
+use crate::target::Target;
 
 /// The CLI writes users' specs for them, and so is not the controller's field manager.
 const FIELD_MANAGER: &str = "davit-cli";
@@ -31,6 +36,12 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
         Command::Update(arguments) => lifecycle::update(&cluster, arguments).await,
         Command::Upgrade(arguments) => lifecycle::upgrade(&cluster, arguments).await,
         Command::Uninstall(arguments) => lifecycle::uninstall(&cluster, arguments).await,
+        Command::Run(arguments) => operation::run(&cluster, arguments).await,
+        Command::Rollback(arguments) => lifecycle::rollback(&cluster, arguments).await,
+        Command::Rotate(arguments) => control::rotate(&cluster, arguments).await,
+        Command::Pause(instance) => control::pause(&cluster, instance, true).await,
+        Command::Resume(instance) => control::pause(&cluster, instance, false).await,
+        Command::Dev(arguments) => dev::run(&cluster, &arguments).await,
         Command::Get(arguments) => get::run(&cluster, &arguments).await,
         Command::Plan(command) => plan::run(&cluster, command).await,
         Command::Render(arguments) => offline::render(&cluster, &arguments),
@@ -73,34 +84,30 @@ impl cli::Cluster {
         named.unwrap_or(client.default_namespace()).into()
     }
 
-    async fn find(&self, instance: cli::Instance) -> Result<(Client, Found)> {
+    async fn find(&self, instance: cli::Instance) -> Result<Target> {
         let client = self.client().await?;
         let selector = Selector {
             namespace: self.namespace(&client),
             name: instance.instance,
-            operator: instance.operator,
+            operator: instance.operator.clone(),
         };
         let found = davit_admin::find(&client, &selector).await?;
-        Ok((client, found))
+        Ok(self.target(client, found, instance.operator.is_some()))
     }
-}
 
-impl cli::Arguments {
-    fn fields(&self, package: &Package) -> Result<Fields> {
-        let mut fields = Fields::new();
-        for path in &self.parameter_files {
-            let source = davit_repository::read_text(path)?;
-            let warnings = package.read_argument_file(&path.to_string_lossy(), &source, &mut fields)?;
-            warnings.iter().for_each(|warning| output::warning(warning.headline()));
-        }
-        for pair in &self.parameters {
-            let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
-                bail!("-p {pair} must have the form NAME=VALUE");
-            };
-            let parameter = package.find_parameter(name)?;
-            fields.insert(parameter.field.clone(), parameter.parse(text)?);
-        }
-        Ok(fields)
+    fn target(&self, client: Client, found: Found, name_operator: bool) -> Target {
+        let key = &found.owner.key;
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.to_string_lossy());
+        let flags = [
+            ("--instance", Some(key.name.as_str())),
+            ("--operator", name_operator.then_some(found.owner.operator.as_str())),
+            ("-n", self.namespace.as_deref().filter(|namespace| *namespace == key.namespace)),
+            ("--context", self.context.as_deref()),
+            ("--kubeconfig", kubeconfig.as_deref()),
+        ];
+        let flags =
+            flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value?))));
+        Target { address: flags.collect::<Vec<_>>().join(" "), client, found }
     }
 }
 

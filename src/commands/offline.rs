@@ -11,12 +11,14 @@ use crate::output;
 
 pub fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
     let package = open(&arguments.package)?;
+    let fields = arguments.arguments.fields(&package)?;
+    super::arguments::warn_of_deprecated(&package, &fields);
     let rendered = davit_admin::render_offline(
         &package,
         &arguments.plan,
         cluster.namespace.as_deref().unwrap_or("default"),
         &instance_name(arguments.instance.as_deref(), &package),
-        &arguments.arguments.fields(&package)?,
+        &fields,
         if arguments.plain { Form::Plain } else { Form::Prepared },
     )?;
     rendered.warnings.iter().for_each(output::warning);

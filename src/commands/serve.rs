@@ -39,8 +39,15 @@ pub async fn controller(cluster: &Cluster, operators: Vec<String>) -> Result<()>
     start_logging();
     let stop = interruption()?;
     let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
+    let serve = async {
+        // As the command line's field manager, whose fields `davit init` would replace too.
+        for key in davit_admin::refresh(&cluster.client().await?).await? {
+            output::note(format_args!("{key} brought up to date"));
+        }
+        anyhow::Ok(davit_controller::run(client, Options { operators }).await?)
+    };
     tokio::select! {
-        Err(error) = davit_controller::run(client, Options { operators }) => Err(error.into()),
+        Err(error) = serve => Err(error),
         () = stop => Ok(()),
     }
 }

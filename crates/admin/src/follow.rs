@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use davit_api::condition::{READY, STALLED};
+use davit_api::operation::{Record, state_of};
 use davit_api::run::{Cause, State};
-use davit_api::{Ledger, Object, ObjectKey, Owner, Request, Run};
+use davit_api::{Ledger, Object, ObjectKey, Owner, RESERVED_KEY, Request, Run};
 use davit_cluster::Client;
 use davit_engine::Query;
 use serde_json::Value;
@@ -21,19 +22,49 @@ pub enum Goal {
     Served(Request),
     /// The instance with this UID has gone.
     Gone(String),
+    /// This request has been acted on by a run later than `after`, and the instance is ready again.
+    Settled {
+        request: Request,
+        after: u64,
+    },
+    /// The run of this name has been cancelled.
+    Cancelled(String),
+    /// This operation has ended in this state.
+    Operation(ObjectKey, State),
 }
+
+/// Why an instance is stalled, where a request is made to mend just that. They say nothing of how it will go.
+const MENDABLE: [&str; 5] = ["PlanFailed", "PlanCancelled", "RolledBack", "Unhealthy", "InvalidRequest"];
+const UNSEEN: &str = "no controller has seen this change yet; is `davit controller` running?";
 
 pub struct Snapshot {
     pub instance: Option<Value>,
     /// Oldest first.
     pub runs: Vec<Run>,
+    /// The operation that is followed, if one is.
+    pub operation: Option<Value>,
 }
 
 impl Snapshot {
     /// The runs are read second, so they are at least as new as the status that tells of them.
     pub async fn take(client: &Client, owner: &Owner) -> Result<Self, Error> {
         let instance = client.get(&owner.key).await?;
-        Ok(Self { instance, runs: Run::all_of(owner, &client.list(&Query::runs(owner)).await?) })
+        let runs = Run::all_of(owner, &client.list(&Query::runs(owner)).await?);
+        Ok(Self { instance, runs, operation: None })
+    }
+
+    async fn take_for(client: &Client, owner: &Owner, goal: &Goal) -> Result<Self, Error> {
+        let operation = if let Goal::Operation(key, _) = goal { client.get(key).await? } else { None };
+        Ok(Self { operation, ..Self::take(client, owner).await? })
+    }
+
+    /// The run with this name or number.
+    pub fn run(&self, owner: &Owner, name: &str) -> Result<&Run, Error> {
+        let found = self.runs.iter().find(|run| run.name == name || run.spec.sequence.to_string() == name);
+        found.map_or_else(
+            || refuse(format!("{} has no run {name}; `davit plan history` lists them", owner.key)),
+            Ok,
+        )
     }
 
     /// The instance, if its status is about its latest spec.
@@ -43,16 +74,22 @@ impl Snapshot {
             .filter(|object| object.int(&["status", "observedGeneration"]) >= object.generation())
     }
 
-    /// What the instance says of itself.
+    /// What the operation, or else the instance, says of itself.
     pub fn message(&self) -> &str {
-        let ready = self.current().and_then(|object| object.condition(READY));
-        ready.map_or("no controller has seen this change yet; is `davit controller` running?", |c| {
-            c.text(&["message"])
-        })
+        let ready = self.operation.as_ref().or(self.current()).and_then(|object| object.condition(READY));
+        ready.map_or(UNSEEN, |c| c.text(&["message"]))
     }
 
-    /// Why the instance is not ready, unless it is, has gone or has stalled, or a run has more to say.
+    pub fn is_paused(&self) -> bool {
+        self.instance.as_ref().is_some_and(|object| object["spec"][RESERVED_KEY]["paused"] == true)
+    }
+
+    /// Why the operation has not started. Or why the instance is not ready, unless it is, has gone or has
+    /// stalled, or a run has more to say.
     pub fn awaited(&self) -> Option<&str> {
+        if let Some(operation) = &self.operation {
+            return (state_of(operation) == State::Pending).then(|| self.message());
+        }
         let instance = self.instance.as_ref()?;
         let settled =
             self.current().is_some_and(|object| object.holds(READY).or(object.holds(STALLED)).is_some());
@@ -68,6 +105,18 @@ impl Snapshot {
     /// `Ok(true)` once the goal is reached.
     fn judge(&self, owner: &Owner, goal: &Goal) -> Result<bool, Error> {
         match (goal, &self.instance) {
+            (Goal::Operation(key, wanted), instance) => {
+                return self.judge_operation(key, *wanted, instance.is_some(), owner);
+            }
+            (Goal::Cancelled(name), Some(_)) => {
+                return match self.run(owner, name)?.state() {
+                    State::Cancelled => Ok(true),
+                    state if state.has_ended() => {
+                        refuse(format!("{name} ended before it was cancelled: {state}"))
+                    }
+                    _ => Ok(false),
+                };
+            }
             (Goal::Gone(uid), instance) if instance.as_ref().is_none_or(|object| object.uid() != uid) => {
                 return Ok(true);
             }
@@ -81,6 +130,14 @@ impl Snapshot {
         let caught_up = self.runs.last().is_none_or(|run| run.name == latest);
         let mut stalled = instance.holds(STALLED).filter(|_| caught_up);
 
+        let unmendable = |condition: &&Value| !MENDABLE.contains(&condition.text(&["reason"]));
+        if let Goal::Settled { request, after } = goal
+            && !(ledger.has_served(request) && ledger.sequence > *after)
+        {
+            return stalled
+                .filter(unmendable)
+                .map_or(Ok(false), |condition| refuse(condition.text(&["message"])));
+        }
         if let Goal::Served(request) = goal {
             let cause = Cause::Requested { request: request.text.clone() };
             let own = self.runs.iter().find(|run| run.spec.cause == cause);
@@ -95,20 +152,41 @@ impl Snapshot {
                         run.spec.plan, run.status.progress.message
                     ));
                 }
-                // These are what a request is made to mend, and say nothing of how it will go.
-                _ => {
-                    stalled = stalled.filter(|c| {
-                        !["PlanFailed", "Unhealthy", "InvalidRequest"].contains(&c.text(&["reason"]))
-                    })
-                }
+                _ => stalled = stalled.filter(unmendable),
             }
         }
         match stalled {
             Some(condition) => refuse(condition.text(&["message"])),
-            None => Ok(matches!(goal, Goal::Ready)
+            None => Ok(matches!(goal, Goal::Ready | Goal::Settled { .. })
                 && caught_up
                 && ledger.running.is_none()
                 && instance.holds(READY).is_some()),
+        }
+    }
+
+    fn judge_operation(
+        &self,
+        key: &ObjectKey,
+        wanted: State,
+        has_instance: bool,
+        owner: &Owner,
+    ) -> Result<bool, Error> {
+        let Some(operation) = &self.operation else { return refuse(format!("{key} was deleted")) };
+        // The record is written before the status, which is what the user is then shown.
+        let state = state_of(operation);
+        if !state.has_ended() || operation["status"]["state"] != state.to_string() {
+            return if has_instance { Ok(false) } else { refuse(format!("{} was deleted", owner.key)) };
+        }
+        let message =
+            Record::read(operation).map(|record| record.progress.message).filter(|text| !text.is_empty());
+        let message = message.as_deref().unwrap_or(self.message());
+        match state {
+            _ if state == wanted => Ok(true),
+            _ if wanted == State::Cancelled => {
+                refuse(format!("{key} ended before it was cancelled: {state}"))
+            }
+            State::Failed => refuse(format!("{key} failed: {message}")),
+            _ => refuse(format!("{key} was cancelled")),
         }
     }
 }
@@ -123,7 +201,7 @@ pub async fn follow(
 ) -> Result<(), Error> {
     let started = Instant::now();
     loop {
-        let snapshot = match Snapshot::take(client, owner).await {
+        let snapshot = match Snapshot::take_for(client, owner, goal).await {
             Ok(snapshot) => snapshot,
             // The plan goes on whether or not we can see it.
             Err(Error::Cluster(error))
@@ -141,13 +219,10 @@ pub async fn follow(
         if started.elapsed() >= patience {
             return refuse(format!("still not done after {} s: {}", patience.as_secs(), snapshot.message()));
         }
-        client
-            .await_change(
-                &owner.key,
-                snapshot.instance.as_ref().map_or("", Object::resource_version),
-                REFRESH,
-            )
-            .await;
+        match snapshot.operation.as_ref().or(snapshot.instance.as_ref()) {
+            Some(object) => client.await_change(&object.key(), object.resource_version(), REFRESH).await,
+            None => tokio::time::sleep(REFRESH).await,
+        }
     }
 }
 

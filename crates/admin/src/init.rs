@@ -1,22 +1,68 @@
 //! Installs Davit's CRDs and namespace, or brings them up to date.
 
-use davit_api::{DEFINITIONS, Object, ObjectKey};
+use davit_api::{DEFINITIONS, GroupKind, Object, ObjectKey, marks, short_digest};
 use davit_cluster::Client;
+use davit_engine::operator::kind_of;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
-use crate::Error;
+use crate::{Error, GLANCE, PUBLISHING, refuse};
 
-pub async fn init(client: &Client) -> Result<Vec<ObjectKey>, Error> {
+/// Raise it in each release that changes a CRD, or that release's CRDs could be replaced by this one's.
+/// CRDs that do not say theirs are revision 1.
+const REVISION: u64 = 2;
+
+fn definitions() -> Result<Vec<Value>, Error> {
     let documents =
         davit_yaml::parse(DEFINITIONS).map_err(|e| Error::Refused(format!("Davit's own CRDs: {e}")))?;
-    let mut applied = Vec::new();
-    for document in documents {
-        applied.push(client.apply(&document.to_json()).await?.key());
+    let mut objects: Vec<_> = documents.iter().map(davit_yaml::Node::to_json).collect();
+    for crd in objects.iter_mut().filter(|object| object.group_kind() == GroupKind::crd()) {
+        let digest = short_digest(crd);
+        crd.annotate(marks::DIGEST, digest);
+        crd.annotate(marks::REVISION, REVISION.to_string());
     }
-    let deadline = tokio::time::Instant::now() + crate::PUBLISHING;
-    loop {
-        match client.require_davit().await {
-            Err(davit_cluster::Error::NotInstalled) if tokio::time::Instant::now() < deadline => {}
-            result => return Ok(result.map(|()| applied)?),
+    Ok(objects)
+}
+
+pub async fn init(client: &Client) -> Result<Vec<ObjectKey>, Error> {
+    apply(client, &definitions()?).await
+}
+
+async fn apply(client: &Client, objects: &[Value]) -> Result<Vec<ObjectKey>, Error> {
+    for object in objects {
+        client.apply(object).await?;
+    }
+    let deadline = Instant::now() + PUBLISHING;
+    for kind in objects.iter().filter(|object| object.group_kind() == GroupKind::crd()).map(kind_of) {
+        while client.served(&kind).await?.is_none() {
+            if Instant::now() > deadline {
+                return refuse(format!("the cluster does not serve {kind} after {} s", PUBLISHING.as_secs()));
+            }
+            sleep(GLANCE).await;
         }
+    }
+    Ok(objects.iter().map(Object::key).collect())
+}
+
+/// Applies those of Davit's CRDs that an earlier release installed or did not have, and names them. It
+/// writes nothing if a later release has been at any of them.
+pub async fn refresh(client: &Client) -> Result<Vec<ObjectKey>, Error> {
+    client.require_davit().await?;
+    let mut outdated = Vec::new();
+    for crd in definitions()?.into_iter().filter(|object| object.group_kind() == GroupKind::crd()) {
+        let live = client.get(&crd.key()).await?.unwrap_or_default();
+        if live.annotation(marks::REVISION).and_then(|text| text.parse().ok()) > Some(REVISION) {
+            return Ok(Vec::new());
+        }
+        if live.annotation(marks::DIGEST) != crd.annotation(marks::DIGEST) {
+            outdated.push(crd);
+        }
+    }
+    match apply(client, &outdated).await {
+        Err(Error::Cluster(error)) if error.code() == Some(403) => refuse(format!(
+            "Davit's CRDs are from an earlier release, and cannot be brought up to date: {error}\n\
+             Have an administrator run `davit init --crd-only` with this release."
+        )),
+        result => result,
     }
 }

@@ -5,7 +5,7 @@ use davit_api::condition::some_of;
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
 use davit_cluster::{Client, Session};
 use davit_engine::operator::{self, Publication};
-use davit_engine::{Action, World};
+use davit_engine::{Action, Need, Query, World};
 use davit_package::Package;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep};
 use crate::{Error, GLANCE, PUBLISHING, await_gone, refuse};
 
 /// How long to wait for a removal that nobody asked to wait for.
-const UNDOING: std::time::Duration = std::time::Duration::from_secs(20);
+pub(crate) const UNDOING: std::time::Duration = std::time::Duration::from_secs(20);
 
 pub struct Installed {
     /// What was not there before.
@@ -82,22 +82,31 @@ impl Installed {
     }
 }
 
-/// Deletes these, and the CRD of an Operator among them: there may be no controller to do that.
+/// Deletes these, and the CRDs of an Operator among them: there may be no controller to do that.
 async fn remove(client: &Client, keys: &[ObjectKey]) -> Result<(), Error> {
     for key in keys {
         delete(client, key).await?;
         if key.group_kind() == GroupKind::operator() && client.get(key).await?.is_none() {
-            let unused = |world: &World| {
-                let unused = operator::users(world, &key.name, None)?.is_empty();
-                Ok(operator::crd_of(world, &key.name)?.filter(|_| unused).map(Object::key))
-            };
-            if let Some(crd) = Session::new(client).ask(unused).await? {
-                delete(client, &crd).await?;
-                await_gone(client, &[crd], UNDOING).await?;
+            let crds = Session::new(client).ask(|world| empty_crds(world, &key.name)).await?;
+            for crd in &crds {
+                delete(client, crd).await?;
             }
+            await_gone(client, &crds, UNDOING).await?;
         }
     }
     Ok(())
+}
+
+/// An operator's CRDs that have no objects.
+fn empty_crds(world: &World, name: &str) -> Result<Vec<ObjectKey>, Need> {
+    let operations = operator::operation_crds(world, name)?.into_iter().map(|(_, crd)| crd);
+    let mut empty = Vec::new();
+    for crd in operations.chain(operator::crd_of(world, name)?) {
+        if world.list(&Query::all(operator::kind_of(crd)))?.is_empty() {
+            empty.push(crd.key());
+        }
+    }
+    Ok(empty)
 }
 
 fn require_same(package: &Package, stored: &Value) -> Result<(), Error> {
@@ -122,15 +131,24 @@ async fn publish(client: &Client, package: &Package) -> Result<(), Error> {
     loop {
         let mut session = Session::new(client);
         let mut publication = session.ask(|world| operator::publish(world, &package.name)).await?;
-        if let Publication::Write(action) = &publication {
-            session.perform(action).await?;
+        while let Publication::Write(action) = &publication {
+            let done = session.perform(action).await?;
             publication = session.ask(|world| operator::publish(world, &package.name)).await?;
+            if !done || Instant::now() > deadline {
+                break;
+            }
         }
-        let awaited = match publication {
-            Publication::Refused(refusal) => return refuse(refusal),
-            Publication::Served(kind) if client.served(&kind).await?.is_some() => break,
-            Publication::Waiting(reason) => reason,
-            _ => format!("the cluster has yet to serve {}", package.api.group_kind()),
+        let mut unserved = None;
+        for api in package.operations.values().map(|operation| &operation.api).chain([&package.api]) {
+            if unserved.is_none() && client.served(&api.group_kind()).await?.is_none() {
+                unserved = Some(api.group_kind());
+            }
+        }
+        let awaited = match (publication, unserved) {
+            (Publication::Refused(refusal), _) => return refuse(refusal),
+            (Publication::Served(_), None) => break,
+            (Publication::Waiting(reason), _) => reason,
+            (_, kind) => format!("the cluster has yet to serve {}", kind.unwrap_or(package.api.group_kind())),
         };
         if Instant::now() > deadline {
             return refuse(format!("gave up after {} s: {awaited}", PUBLISHING.as_secs()));
@@ -164,8 +182,19 @@ pub(crate) async fn amend<T>(
     }
 }
 
+/// Creates an object whose CRD may have only just changed.
+pub(crate) async fn create_patiently(client: &Client, object: &Value) -> Result<Value, Error> {
+    let mut attempts = 1..20;
+    loop {
+        match client.create(object).await {
+            Err(error) if is_early(&error) && attempts.next().is_some() => sleep(GLANCE).await,
+            result => return Ok(result?),
+        }
+    }
+}
+
 /// Whether a write lost a race: with another writer, or with the server taking up a changed schema.
-pub(crate) fn is_early(error: &davit_cluster::Error) -> bool {
+fn is_early(error: &davit_cluster::Error) -> bool {
     let message = error.to_string();
     error.code() == Some(409) && !message.contains("already exists") || message.contains("unknown field")
 }

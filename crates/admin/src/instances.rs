@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use davit_api::catalog::{default_version, version_key};
-use davit_api::{DeletionPolicy, GroupKind, Instance, Ledger, Object, Owner, RESERVED_KEY, Request, marks};
+use davit_api::{DeletionPolicy, GroupKind, Instance, Ledger, Object, Owner, RESERVED_KEY, marks};
 use davit_cluster::{Client, Session};
 use davit_engine::{Action, Query, operator, preview};
 use davit_package::{DEPLOY, Package, ROLLBACK};
 use serde_json::{Value, json};
 
 use crate::check::{check_package, check_plan};
-use crate::install::{self, Installed, amend, install, is_early};
-use crate::{Error, Fields, GLANCE, refuse};
+use crate::dev::dev_base;
+use crate::install::{self, Installed, amend, create_patiently, install};
+use crate::{Error, Fields, refuse};
 
 /// An instance as a user names it. The operator is needed only if two have an instance of that name.
 #[derive(Clone, Debug)]
@@ -27,21 +28,41 @@ pub struct Found {
     pub object: Value,
 }
 
-/// Each operator that has a CRD, with its kind.
-async fn kinds(client: &Client) -> Result<Vec<(String, GroupKind)>, Error> {
+/// A kind that was generated for an operator.
+pub(crate) struct Generated {
+    pub operator: String,
+    pub kind: GroupKind,
+    pub is_operation: bool,
+    cluster_scoped: bool,
+}
+
+impl Generated {
+    /// Where to look for its objects, for someone who works in this namespace.
+    pub fn home<'n>(&self, namespace: &'n str) -> &'n str {
+        if self.cluster_scoped { "" } else { namespace }
+    }
+}
+
+pub(crate) async fn kinds(client: &Client) -> Result<Vec<Generated>, Error> {
     let crds = client.list(&Query { marked: true, ..Query::all(GroupKind::crd()) }).await?;
     let kinds = crds.iter().filter_map(|crd| {
         let name = crd.label(marks::OPERATOR)?;
-        (crd.annotation(marks::OWNER)? == Owner::operator(name).mark())
-            .then(|| (name.into(), operator::kind_of(crd)))
+        (crd.annotation(marks::OWNER)? == Owner::operator(name).mark()).then(|| Generated {
+            operator: name.into(),
+            kind: operator::kind_of(crd),
+            is_operation: crd.label(marks::OPERATION).is_some(),
+            cluster_scoped: crd["spec"]["scope"] == "Cluster",
+        })
     });
     Ok(kinds.collect())
 }
 
-/// The instances in a namespace, or in all if it is empty.
+/// The instances in a namespace, or in all if it is empty, with the cluster-scoped ones.
 pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Found>, Error> {
     let mut found = Vec::new();
-    for (operator, kind) in kinds(client).await? {
+    for generated in kinds(client).await?.into_iter().filter(|kind| !kind.is_operation) {
+        let namespace = generated.home(namespace);
+        let Generated { operator, kind, .. } = generated;
         for object in client.list(&Query { namespace: namespace.into(), ..Query::all(kind) }).await? {
             found.push(Found { owner: Owner { operator: operator.clone(), key: object.key() }, object });
         }
@@ -53,8 +74,9 @@ pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Found>, Error>
 pub async fn find(client: &Client, selector: &Selector) -> Result<Found, Error> {
     let Selector { namespace, name, operator: wanted } = selector;
     let mut found = Vec::new();
-    for (operator, kind) in kinds(client).await? {
-        let key = kind.named(namespace, name);
+    for generated in kinds(client).await?.into_iter().filter(|kind| !kind.is_operation) {
+        let key = generated.kind.named(generated.home(namespace), name);
+        let operator = generated.operator;
         if wanted.as_ref().is_none_or(|wanted| *wanted == operator)
             && let Some(object) = client.get(&key).await?
         {
@@ -74,24 +96,53 @@ pub async fn find(client: &Client, selector: &Selector) -> Result<Found, Error> 
         .map_or_else(|| refuse(format!("there is no instance {name}{of} in the namespace {namespace}")), Ok)
 }
 
+fn owner_of(package: &Package, namespace: &str, name: &str) -> Owner {
+    let namespace = if package.shape.cluster_scoped { "" } else { namespace };
+    Owner { operator: package.name.clone(), key: package.api.group_kind().named(namespace, name) }
+}
+
+/// The instance of this package's kind that has this name, if there is one.
+pub async fn find_of(
+    client: &Client,
+    package: &Package,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Found>, Error> {
+    let owner = owner_of(package, namespace, name);
+    Ok(client.get(&owner.key).await?.map(|object| Found { owner, object }))
+}
+
+pub(crate) async fn installed_package(
+    client: &Client,
+    owner: &Owner,
+    version: &str,
+) -> Result<Option<Package>, Error> {
+    let stored = client.get(&version_key(&owner.operator, version)).await?;
+    stored.map(|object| Package::from_object(&object).map_err(Error::Refused)).transpose()
+}
+
 impl Found {
-    /// The package of the version that it follows.
-    pub async fn package(&self, client: &Client) -> Result<Package, Error> {
+    pub fn instance(&self) -> Result<Instance, Error> {
+        Instance::read(&self.object).map_err(|e| Error::Refused(e.0))
+    }
+
+    /// The version that it follows.
+    pub(crate) async fn version(&self, client: &Client) -> Result<String, Error> {
         let name = &self.owner.operator;
         let operator = client.get(&Owner::operator(name).key).await?;
         let version =
             operator::chosen_version(&self.object, None).or(operator.as_ref().and_then(default_version));
-        let version = version.ok_or_else(|| Error::Refused(format!("{name} has no default version")))?;
-        match client.get(&version_key(name, version)).await? {
-            Some(object) => Package::from_object(&object).map_err(Error::Refused),
-            None => refuse(format!(
-                "{} follows version {version} of {name}, which is not installed",
-                self.owner.key
-            )),
-        }
+        version.map(Into::into).ok_or_else(|| Error::Refused(format!("{name} has no default version")))
     }
 
-    fn gone<T>(&self) -> Result<T, Error> {
+    /// The package of the version that it follows.
+    pub async fn package(&self, client: &Client) -> Result<Package, Error> {
+        let (Owner { operator, key }, version) = (&self.owner, self.version(client).await?);
+        let missing = format!("{key} follows version {version} of {operator}, which is not installed");
+        installed_package(client, &self.owner, &version).await?.map_or_else(|| refuse(missing), Ok)
+    }
+
+    pub(crate) fn gone<T>(&self) -> Result<T, Error> {
         refuse(format!("{} has just been deleted", self.owner.key))
     }
 }
@@ -109,6 +160,8 @@ pub async fn create(
             "the instance name {name:?} must be at most 63 lower-case letters, digits and inner dashes"
         ));
     }
+    let owner = owner_of(package, namespace, name);
+    let namespace = owner.home();
     let mut warnings = check_plan(package, DEPLOY, namespace, name, fields)?;
     warnings.extend(check_package(package, fields).unwrap_or_default());
     client.require_davit().await?;
@@ -116,11 +169,10 @@ pub async fn create(
     if let Ok(None) = client.get(&GroupKind::new("", "Namespace").named("", namespace)).await {
         return refuse(format!("there is no namespace {namespace}"));
     }
-    let owner =
-        Owner { operator: package.name.clone(), key: package.api.group_kind().named(namespace, name) };
     if client.get(&owner.key).await?.is_some() {
+        let place = if package.shape.cluster_scoped { "this cluster" } else { namespace };
         return refuse(format!(
-            "{} already exists in {namespace}; change it with `davit update` or `davit upgrade`",
+            "{} already exists in {place}; change it with `davit update` or `davit upgrade`",
             owner.key
         ));
     }
@@ -129,24 +181,23 @@ pub async fn create(
     let mut object = json!({
         "apiVersion": package.api.api_version(),
         "kind": package.api.kind,
-        "metadata": {"name": name, "namespace": namespace},
+        "metadata": {"name": name},
         "spec": fields,
     });
+    if !package.shape.cluster_scoped {
+        object.set(&["metadata", "namespace"], namespace);
+    }
     if installed.default_version.as_deref() != Some(package.version.as_str()) {
         object.set(&["spec", RESERVED_KEY, "version"], package.version.as_str());
     }
-    let mut attempts = 1..20;
-    loop {
-        match client.create(&object).await {
-            Ok(object) => return Ok((installed, Found { owner, object }, warnings)),
-            Err(error) if is_early(&error) && attempts.next().is_some() => tokio::time::sleep(GLANCE).await,
-            Err(error) => return Err(installed.undo(client, error.into()).await),
-        }
+    match create_patiently(client, &object).await {
+        Ok(object) => Ok((installed, Found { owner, object }, warnings)),
+        Err(error) => Err(installed.undo(client, error).await),
     }
 }
 
 /// The plan that this merge patch would start, if the engine would take it and that plan renders.
-async fn check(
+pub(crate) async fn check(
     client: &Client,
     owner: &Owner,
     package: &Package,
@@ -161,17 +212,18 @@ async fn check(
     if client.get(&version.key()).await?.is_none() {
         session.world.put(&version.key(), Some(Arc::new(version)));
     }
+    let Instance { settings, fields } = Instance::read(&object).map_err(|e| Error::Refused(e.0))?;
     let due = session.ask(|world| preview(world, owner, &object)).await?.map_err(Error::Refused)?;
-    let fields = Instance::read(&object).map_err(|e| Error::Refused(e.0))?.fields;
-    // A rollback is the departing version's plan, not this package's.
-    if let Some(plan) = due.as_ref().filter(|plan| *plan != ROLLBACK) {
+    // A rollback is the departing version's plan, not this package's. And values from elsewhere are not at
+    // hand, while a stand-in for one could fail where the value would not.
+    if let Some(plan) = due.as_ref().filter(|plan| *plan != ROLLBACK && settings.arguments_from.is_empty()) {
         check_plan(package, plan, owner.home(), &owner.key.name, &fields)?;
     }
     Ok(due)
 }
 
 /// A merge patch that sets these fields whole, where a plain one would merge maps.
-fn spec_patch(live: &Value, fields: &Fields) -> Value {
+pub(crate) fn spec_patch(live: &Value, fields: &Fields) -> Value {
     fn replacement(old: &Value, new: &Value) -> Value {
         let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else { return new.clone() };
         let dropped = old.keys().map(|key| (key.clone(), Value::Null));
@@ -192,10 +244,14 @@ pub async fn update(
     package: &Package,
     fields: &Fields,
 ) -> Result<(Found, Option<String>), Error> {
-    change(client, found, package, |live| spec_patch(live, fields)).await
+    let (changed, due) = change(client, found, package, |live| spec_patch(live, fields)).await?;
+    // A preview reads no Secret, so it takes each secret argument to be as it was.
+    let differs = |field: &str| found.object["spec"][field] != changed.object["spec"][field];
+    let secret = package.parameters.iter().find(|parameter| parameter.secret && differs(&parameter.field));
+    Ok((changed, due.or(secret.map(|parameter| package.plan_for(parameter).into()))))
 }
 
-async fn change(
+pub(crate) async fn change(
     client: &Client,
     found: &Found,
     package: &Package,
@@ -220,19 +276,33 @@ pub async fn upgrade(
     package: &Package,
     fields: &Fields,
 ) -> Result<(Installed, Found, Vec<String>), Error> {
-    let current = found.package(client).await?;
-    if package.version <= current.version {
+    let current = found.package(client).await?.version;
+    let is_release = dev_base(current.as_str()).is_some_and(|base| base == package.version);
+    if package.version <= current && !is_release {
         return refuse(format!(
-            "{} is on {}, and {} is not later; to go back, set spec.davit.version",
-            found.owner.key, current.version, package.version
+            "{} is on {current}, and {} is not later; to go back, use `davit rollback` or set spec.davit.version",
+            found.owner.key, package.version
         ));
     }
-    let mut given = Instance::read(&found.object).map_err(|e| Error::Refused(e.0))?.fields;
+    relocate(client, found, package, fields, &json!({})).await
+}
+
+/// As [`upgrade`], to any version, and with `more` in the same merge patch.
+pub(crate) async fn relocate(
+    client: &Client,
+    found: &Found,
+    package: &Package,
+    fields: &Fields,
+    more: &Value,
+) -> Result<(Installed, Found, Vec<String>), Error> {
+    let current = installed_package(client, &found.owner, &found.version(client).await?).await?;
+    let mut given = found.instance()?.fields;
     given.retain(|field, _| package.parameters.iter().all(|parameter| parameter.field != *field));
     let (mut wanted, mut dropped) = (fields.clone(), Vec::new());
     for (field, value) in given {
         // A parameter's field changes when a new one's name collides with it.
-        match current.find_parameter(&field).ok().and_then(|old| package.parameter(&old.name)) {
+        let old = current.as_ref().and_then(|current| current.find_parameter(&field).ok());
+        match old.and_then(|old| package.parameter(&old.name)) {
             Some(parameter) => drop(wanted.entry(parameter.field.clone()).or_insert(value)),
             None => dropped.push(field.clone()),
         }
@@ -241,6 +311,7 @@ pub async fn upgrade(
     let patch = |live: &Value| {
         let mut patch = spec_patch(live, &wanted);
         patch.set(&["spec", RESERVED_KEY, "version"], package.version.as_str());
+        json_patch::merge(&mut patch, more);
         patch
     };
 
@@ -249,29 +320,6 @@ pub async fn upgrade(
     match change(client, found, package, patch).await {
         Ok((found, _)) => Ok((installed, found, dropped)),
         Err(error) => Err(installed.undo(client, error).await),
-    }
-}
-
-/// Asks for a plan, by the annotation that Git could set too.
-pub async fn trigger(client: &Client, found: &Found, plan: &str) -> Result<Request, Error> {
-    let package = found.package(client).await?;
-
-    let request = Request { subject: plan.into(), text: format!("{plan}@{}", jiff::Timestamp::now()) };
-    let changed = amend(client, &found.owner.key, async |live| {
-        let ledger = Ledger::read(live, &found.owner).ok().flatten().unwrap_or_default();
-        let open = Request::trigger(live)
-            .filter(|open| !ledger.has_served(open) && package.plans.contains_key(&open.subject));
-        if let Some(open) = open.filter(|open| open.subject != plan && !live.is_terminating()) {
-            let way = format!("remove the annotation {} to withdraw it", marks::TRIGGER);
-            return refuse(format!("the request for plan {} has yet to start; wait, or {way}", open.subject));
-        }
-        let patch = json!({"metadata": {"annotations": {marks::TRIGGER: request.text}}});
-        check(client, &found.owner, &package, live, &patch).await?;
-        Ok((Action::patch(live, patch), ()))
-    });
-    match changed.await? {
-        Some(_) => Ok(request),
-        None => found.gone(),
     }
 }
 

@@ -2,16 +2,24 @@
 //! written, and is one that `kubectl apply` could make too.
 
 mod check;
+mod dev;
 mod follow;
 mod init;
 mod install;
 mod instances;
+mod operations;
+mod requests;
+mod rollback;
 
 pub use check::{Fields, check_package, render_offline};
+pub use dev::{await_reusable, dev_package, redeploy, remove_dev_versions};
 pub use follow::{Goal, Snapshot, await_gone, follow};
-pub use init::init;
+pub use init::{init, refresh};
 pub use install::{Installed, install, uninstall_operator};
-pub use instances::{Found, Selector, create, delete, find, list, trigger, update, upgrade};
+pub use instances::{Found, Selector, create, delete, find, find_of, list, update, upgrade};
+pub use operations::{list_operations, operation_object, repetition, start_operation};
+pub use requests::{Approval, Subject, approve, cancel, pause, retry, rotate, trigger};
+pub use rollback::{Change, Rollback, rollback};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

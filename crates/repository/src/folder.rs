@@ -36,7 +36,8 @@ fn read_within(path: &Path, name: &str, room: usize) -> Result<String, Error> {
     decode(name, &bytes)
 }
 
-pub(crate) fn read(root: &Path) -> Result<Files, Error> {
+/// The files of the package in a folder, not yet loaded.
+pub fn read(root: &Path) -> Result<Files, Error> {
     let mut files = Files::new();
     let (mut room, mut seen) = (MAX_PACKAGE_BYTES, 0);
     let mut folders = vec![String::new()];

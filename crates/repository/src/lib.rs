@@ -45,4 +45,4 @@ pub fn open(source: &Path) -> Result<Package, Error> {
     }
 }
 
-pub use folder::read_text;
+pub use folder::{read as read_files, read_text};

@@ -125,7 +125,7 @@ impl Lab {
         path.to_str().unwrap().into()
     }
 
-    fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(["-n", &self.name]).args(arguments).env("KUBECONFIG", shared().sandbox.kubeconfig());
         command.env("KUBECACHEDIR", self.dir.path().join("cache"));
@@ -157,7 +157,7 @@ impl Lab {
         let (group, namespaced) = match kind {
             "Deployment" | "StatefulSet" | "DaemonSet" => ("apps", true),
             "Job" => ("batch", true),
-            "PlanExecution" => ("davit.dev", true),
+            "PlanExecution" | "PlanSchedule" => ("davit.dev", true),
             "Operator" | "OperatorVersion" => ("davit.dev", false),
             "ClusterRole" => ("rbac.authorization.k8s.io", false),
             "CustomResourceDefinition" => ("apiextensions.k8s.io", false),

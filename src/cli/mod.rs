@@ -1,8 +1,16 @@
 //! The command line.
 
+mod flags;
+mod instances;
+mod plan;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+
+pub use flags::*;
+pub use instances::*;
+pub use plan::*;
 
 /// Turns a folder of YAML into a Kubernetes operator.
 #[derive(Parser)]
@@ -64,10 +72,34 @@ pub enum Command {
         after_help = "Examples:\n  davit uninstall --instance zk --wait\n  davit uninstall --operator zookeeper"
     )]
     Uninstall(Uninstall),
-    /// List instances, operators, versions or runs
+    /// Run one of an instance's operations, and follow it
+    #[command(
+        after_help = "Examples:\n  davit run backup --instance db\n  davit run restore --instance db -p backup=monday --approve"
+    )]
+    Run(Run),
+    /// Put an instance's version and arguments back to the last that worked
+    #[command(
+        after_help = "Examples:\n  davit rollback --instance db --wait\n  davit rollback --instance db --to 3"
+    )]
+    Rollback(Rollback),
+    /// Give a generated parameter a new value
+    #[command(after_help = "Example: davit rotate password --instance db --wait")]
+    Rotate(Rotate),
+    /// Hold an instance's plans and operations until it is resumed
+    #[command(after_help = "Example: davit pause --instance db")]
+    Pause(Instance),
+    /// Let a paused instance go on
+    #[command(after_help = "Example: davit resume --instance db")]
+    Resume(Instance),
+    /// Install a folder and deploy it, again on each save
+    #[command(
+        after_help = "Example: davit dev ./zookeeper -p NODE_COUNT=1\n\nCtrl-C stops watching, and leaves the instance."
+    )]
+    Dev(Dev),
+    /// List instances, operations, schedules, operators, versions or runs
     #[command(after_help = "Example: davit get instances -A")]
     Get(Get),
-    /// Show or start an instance's plans
+    /// Show, start, cancel, retry or approve an instance's plans
     #[command(subcommand)]
     Plan(Plan),
     /// Print what a plan applies, without a cluster
@@ -103,60 +135,6 @@ pub struct SandboxDir {
 }
 
 #[derive(Args)]
-pub struct Install {
-    /// A folder, or the name of a built-in package
-    pub package: PathBuf,
-    /// The instance's name [default: <operator>-instance]
-    #[arg(long)]
-    pub instance: Option<String>,
-    /// Make no instance
-    #[arg(long, conflicts_with_all = ["instance", "parameters", "parameter_files"])]
-    pub skip_instance: bool,
-    #[command(flatten)]
-    pub arguments: Arguments,
-    #[command(flatten)]
-    pub wait: Wait,
-}
-
-#[derive(Args)]
-pub struct Update {
-    #[command(flatten)]
-    pub instance: Instance,
-    #[command(flatten)]
-    pub arguments: Arguments,
-    #[command(flatten)]
-    pub wait: Wait,
-}
-
-#[derive(Args)]
-pub struct Upgrade {
-    /// A folder, or the name of a built-in package
-    pub package: PathBuf,
-    /// The instance's name
-    #[arg(long)]
-    pub instance: String,
-    #[command(flatten)]
-    pub arguments: Arguments,
-    #[command(flatten)]
-    pub wait: Wait,
-}
-
-#[derive(Args)]
-pub struct Uninstall {
-    /// The instance to delete
-    #[arg(long, required_unless_present = "operator")]
-    pub instance: Option<String>,
-    /// The instance's operator; without --instance, the operator to remove
-    #[arg(long)]
-    pub operator: Option<String>,
-    /// Remove only this version of the operator
-    #[arg(long, requires = "operator", conflicts_with = "instance", value_name = "VERSION")]
-    pub operator_version: Option<String>,
-    #[command(flatten)]
-    pub wait: Wait,
-}
-
-#[derive(Args)]
 pub struct Get {
     pub what: Listing,
     /// List in all namespaces
@@ -170,6 +148,10 @@ pub struct Get {
 pub enum Listing {
     #[value(alias = "instance")]
     Instances,
+    #[value(alias = "operation")]
+    Operations,
+    #[value(alias = "schedule", alias = "planschedule", alias = "planschedules")]
+    Schedules,
     #[value(alias = "operator")]
     Operators,
     #[value(alias = "operatorversion", alias = "versions")]
@@ -177,39 +159,6 @@ pub enum Listing {
     #[value(alias = "planexecution", alias = "pe")]
     Planexecutions,
     All,
-}
-
-#[derive(Subcommand)]
-pub enum Plan {
-    /// Show the latest run as a tree, with each step's reason for waiting
-    #[command(after_help = "Example: davit plan status --instance zk")]
-    Status {
-        #[command(flatten)]
-        instance: Instance,
-        #[command(flatten)]
-        wait: Wait,
-        #[command(flatten)]
-        output: Output,
-    },
-    /// List the runs
-    #[command(after_help = "Example: davit plan history --instance zk")]
-    History {
-        #[command(flatten)]
-        instance: Instance,
-        #[command(flatten)]
-        output: Output,
-    },
-    /// Run a plan, or retry one that failed
-    #[command(after_help = "Example: davit plan trigger --instance zk --name validation --wait")]
-    Trigger {
-        #[command(flatten)]
-        instance: Instance,
-        /// The plan
-        #[arg(long)]
-        name: String,
-        #[command(flatten)]
-        wait: Wait,
-    },
 }
 
 #[derive(Args)]
@@ -241,47 +190,4 @@ pub enum Package {
         #[command(flatten)]
         output: Output,
     },
-}
-
-#[derive(Args, Clone)]
-pub struct Instance {
-    /// The instance's name
-    #[arg(long)]
-    pub instance: String,
-    /// Its operator, if two have an instance of that name
-    #[arg(long)]
-    pub operator: Option<String>,
-}
-
-#[derive(Args, Default)]
-pub struct Arguments {
-    /// An argument (repeatable); wins over files
-    #[arg(short = 'p', long = "parameter", value_name = "NAME=VALUE")]
-    pub parameters: Vec<String>,
-    /// A YAML map of arguments (repeatable); later files win
-    #[arg(short = 'P', long = "parameter-file", value_name = "FILE")]
-    pub parameter_files: Vec<PathBuf>,
-}
-
-#[derive(Args, Clone, Copy)]
-pub struct Wait {
-    /// Show progress until it is done, and fail as soon as it does
-    #[arg(long)]
-    pub wait: bool,
-    /// How long to wait
-    #[arg(long, default_value_t = 300, value_name = "SECONDS")]
-    pub wait_time: u64,
-}
-
-#[derive(Args, Clone, Copy)]
-pub struct Output {
-    /// The format of the result
-    #[arg(short, long)]
-    pub output: Option<Format>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Json,
-    Yaml,
 }

@@ -1,0 +1,48 @@
+//! Flags that several commands have.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+#[derive(Args, Clone)]
+pub struct Instance {
+    /// The instance's name
+    #[arg(long)]
+    pub instance: String,
+    /// Its operator, if two have an instance of that name
+    #[arg(long)]
+    pub operator: Option<String>,
+}
+
+#[derive(Args, Default)]
+pub struct Arguments {
+    /// An argument (repeatable); wins over files. NAME may be a path, as in storage.size
+    #[arg(short = 'p', long = "parameter", value_name = "NAME=VALUE")]
+    pub parameters: Vec<String>,
+    /// A YAML map of arguments (repeatable); later files win
+    #[arg(short = 'P', long = "parameter-file", value_name = "FILE")]
+    pub parameter_files: Vec<PathBuf>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Wait {
+    /// Show progress until it is done, and fail as soon as it does
+    #[arg(long)]
+    pub wait: bool,
+    /// How long to wait
+    #[arg(long, default_value_t = 300, value_name = "SECONDS")]
+    pub wait_time: u64,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Output {
+    /// The format of the result
+    #[arg(short, long)]
+    pub output: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}

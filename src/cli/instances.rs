@@ -1,0 +1,120 @@
+//! The commands that make and change instances.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Arguments, Instance, Output, Wait};
+
+#[derive(Args)]
+pub struct Install {
+    /// A folder, or the name of a built-in package
+    pub package: PathBuf,
+    /// The instance's name [default: <operator>-instance]
+    #[arg(long)]
+    pub instance: Option<String>,
+    /// Make no instance
+    #[arg(long, conflicts_with_all = ["instance", "parameters", "parameter_files"])]
+    pub skip_instance: bool,
+    #[command(flatten)]
+    pub arguments: Arguments,
+    #[command(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Args)]
+pub struct Update {
+    #[command(flatten)]
+    pub instance: Instance,
+    #[command(flatten)]
+    pub arguments: Arguments,
+    #[command(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Args)]
+pub struct Upgrade {
+    /// A folder, or the name of a built-in package
+    pub package: PathBuf,
+    /// The instance's name
+    #[arg(long)]
+    pub instance: String,
+    #[command(flatten)]
+    pub arguments: Arguments,
+    #[command(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Args)]
+pub struct Uninstall {
+    /// The instance to delete
+    #[arg(long, required_unless_present = "operator")]
+    pub instance: Option<String>,
+    /// The instance's operator; without --instance, the operator to remove
+    #[arg(long)]
+    pub operator: Option<String>,
+    /// Remove only this version of the operator
+    #[arg(long, requires = "operator", conflicts_with = "instance", value_name = "VERSION")]
+    pub operator_version: Option<String>,
+    #[command(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The operation's name in the package, or its kind
+    pub operation: String,
+    #[command(flatten)]
+    pub instance: Instance,
+    #[command(flatten)]
+    pub arguments: Arguments,
+    /// The name of the object [default: <instance>-<operation>-<random>]
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Approve it, if it is destructive
+    #[arg(long)]
+    pub approve: bool,
+    /// Return once the object is made
+    #[arg(long)]
+    pub no_wait: bool,
+    /// Follow it, which is the default
+    #[arg(long, hide = true, conflicts_with = "no_wait")]
+    pub wait: bool,
+    /// How long to follow it
+    #[arg(long, default_value_t = 3600, value_name = "SECONDS")]
+    pub wait_time: u64,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+#[derive(Args)]
+pub struct Rollback {
+    #[command(flatten)]
+    pub instance: Instance,
+    /// The run whose inputs to go back to, by name or number
+    #[arg(long, value_name = "RUN")]
+    pub to: Option<String>,
+    #[command(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Args)]
+pub struct Rotate {
+    /// The parameter's name or field
+    pub parameter: String,
+    #[command(flatten)]
+    pub instance: Instance,
+    #[command(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Args)]
+pub struct Dev {
+    /// The package's folder
+    pub dir: PathBuf,
+    /// The instance's name [default: <operator>-dev]
+    #[arg(long)]
+    pub instance: Option<String>,
+    #[command(flatten)]
+    pub arguments: Arguments,
+}

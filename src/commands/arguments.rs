@@ -1,0 +1,82 @@
+//! `-p` and `-P`, and what is worth saying about the arguments that they give.
+
+use anyhow::{Result, bail};
+use davit_admin::{Fields, Found};
+use davit_package::{ArgumentError, Operation, Package, Parameter, Problem, set_argument};
+
+use crate::{cli, output};
+
+impl cli::Arguments {
+    pub(super) fn fields(&self, package: &Package) -> Result<Fields> {
+        self.over(package, Fields::new())
+    }
+
+    /// The fields of this instance that they change. A path changes one part of a field, and keeps the rest.
+    pub(super) fn changes(&self, package: &Package, found: &Found) -> Result<Fields> {
+        let before = found.instance()?.fields;
+        let mut fields = self.over(package, before.clone())?;
+        fields.retain(|field, value| before.get(field) != Some(value));
+        Ok(fields)
+    }
+
+    fn over(&self, package: &Package, fields: Fields) -> Result<Fields> {
+        let read_file =
+            |file: &str, source: &str, fields: &mut Fields| package.read_argument_file(file, source, fields);
+        self.read(&package.parameters, fields, read_file, |name| package.find_parameter(name).map(drop))
+    }
+
+    pub(super) fn of_operation(&self, operation: &Operation) -> Result<Fields> {
+        let read_file = |file: &str, source: &str, fields: &mut Fields| {
+            operation.read_argument_file(file, source, fields)
+        };
+        let fields = self.read(&operation.parameters, Fields::new(), read_file, |name| {
+            operation.find_parameter(name).map(drop)
+        })?;
+        operation.deprecations(&operation.arguments(&fields)?).iter().for_each(output::warning);
+        Ok(fields)
+    }
+
+    fn read(
+        &self,
+        parameters: &[Parameter],
+        mut fields: Fields,
+        read_file: impl Fn(&str, &str, &mut Fields) -> Result<Vec<Problem>, Problem>,
+        exists: impl Fn(&str) -> Result<(), ArgumentError>,
+    ) -> Result<Fields> {
+        for path in &self.parameter_files {
+            let warnings =
+                read_file(&path.to_string_lossy(), &davit_repository::read_text(path)?, &mut fields)?;
+            warnings.iter().for_each(|warning| output::warning(warning.headline()));
+        }
+        for pair in &self.parameters {
+            let Some((name, text)) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+                bail!("-p {pair} must have the form NAME=VALUE");
+            };
+            // This error says whose parameter is lacking.
+            if !name.contains('.') {
+                exists(name)?;
+            }
+            set_argument(parameters, &mut fields, name, text)?;
+        }
+        Ok(fields)
+    }
+}
+
+pub fn warn_of_deprecated(package: &Package, fields: &Fields) {
+    let given =
+        package.parameters.iter().filter_map(|p| Some((p.name.clone(), fields.get(&p.field)?.clone())));
+    package.deprecations(&given.collect()).iter().for_each(output::warning);
+}
+
+/// Warns of what is deprecated or secret among fields that go into an instance's spec.
+pub fn advise(package: &Package, fields: &Fields) {
+    warn_of_deprecated(package, fields);
+    for Parameter { name, field, .. } in
+        package.parameters.iter().filter(|p| p.secret && fields.contains_key(&p.field))
+    {
+        output::warning(format_args!(
+            "{name} is secret, but whoever may read the instance can read spec.{field}; prefer a Secret, named in \
+             spec.davit.argumentsFrom: [{{name: {name}, secretKeyRef: {{name: SECRET, key: KEY}}}}]"
+        ));
+    }
+}

@@ -1,0 +1,160 @@
+//! `davit dev`: installs a folder and deploys it, again on each save.
+//!
+//! The files are read and compared rather than watched, which is right however an editor saves them and on
+//! any file system.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use davit_admin::Goal;
+use davit_api::catalog::Files;
+use davit_cluster::Client;
+use davit_package::Package;
+
+use super::arguments::advise;
+use super::lifecycle::report_dropped;
+use super::serve::interruption;
+use crate::cli::{Cluster, Dev, Wait};
+use crate::output;
+use crate::target::Target;
+use crate::wait::Waiter;
+
+const GLANCE: Duration = Duration::from_millis(200);
+/// A run is followed until it ends or the next save comes.
+const FOLLOW: Wait = Wait { wait: true, wait_time: u64::MAX };
+
+/// All that a save can change.
+#[derive(PartialEq)]
+struct Content {
+    files: Result<Files, String>,
+    arguments: Vec<Option<String>>,
+}
+
+impl Content {
+    fn read(dev: &Dev) -> Self {
+        Self {
+            files: davit_repository::read_files(&dev.dir).map_err(|error| error.to_string()),
+            arguments: dev
+                .arguments
+                .parameter_files
+                .iter()
+                .map(|path| davit_repository::read_text(path).ok())
+                .collect(),
+        }
+    }
+
+    /// The next content that is different and has stayed for a moment: a save may write several files.
+    async fn next(&self, dev: &Dev) -> Self {
+        let mut seen = None;
+        loop {
+            tokio::time::sleep(GLANCE).await;
+            let now = Self::read(dev);
+            if now != *self && seen.as_ref() == Some(&now) {
+                return now;
+            }
+            seen = Some(now);
+        }
+    }
+}
+
+pub async fn run(cluster: &Cluster, dev: &Dev) -> Result<()> {
+    let stop = interruption()?;
+    if !dev.dir.is_dir() {
+        bail!("{} is not a folder", dev.dir.display());
+    }
+    let mut deployed = None;
+    tokio::select! {
+        Err(error) = watch(cluster, dev, &mut deployed) => return Err(error),
+        () = stop => {}
+    }
+    if let Some(address) = deployed {
+        output::note(format_args!("\nThe instance stays. To remove it: davit uninstall {address}"));
+    }
+    Ok(())
+}
+
+async fn watch(
+    cluster: &Cluster,
+    dev: &Dev,
+    deployed: &mut Option<String>,
+) -> Result<std::convert::Infallible> {
+    let client = cluster.client().await?;
+    client.require_davit().await?;
+    let mut content = Content::read(dev);
+    loop {
+        // A save cuts short the showing of a run, but never an installation.
+        let begun = begin(cluster, &client, dev, &content, deployed).await;
+        let show = async {
+            if let Err(error) = async { follow(begun?).await }.await {
+                output::error(error);
+            }
+            output::note(format_args!("Watching {} for changes. Ctrl-C stops.", dev.dir.display()));
+            std::future::pending().await
+        };
+        content = tokio::select! {
+            next = content.next(dev) => next,
+            never = show => never,
+        };
+        output::note("");
+    }
+}
+
+struct Begun {
+    target: Target,
+    package: Package,
+    goal: Goal,
+    /// The runs that had ended before.
+    past: Vec<davit_api::Run>,
+}
+
+async fn begin(
+    cluster: &Cluster,
+    client: &Client,
+    dev: &Dev,
+    content: &Content,
+    deployed: &mut Option<String>,
+) -> Result<Begun> {
+    let package = davit_admin::dev_package(content.files.clone().map_err(anyhow::Error::msg)?)?;
+    package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
+    let name = dev.instance.clone().unwrap_or_else(|| format!("{}-dev", package.name));
+    let namespace = cluster.namespace(client);
+    davit_admin::await_reusable(client, &package).await?;
+
+    let (target, goal, past) = match davit_admin::find_of(client, &package, &namespace, &name).await? {
+        None => {
+            let fields = dev.arguments.fields(&package)?;
+            advise(&package, &fields);
+            let (_, found, warnings) =
+                davit_admin::create(client, &package, &namespace, &name, &fields).await?;
+            warnings.iter().for_each(output::warning);
+            output::result(format_args!("{} created at {}", found.owner.key, package.version));
+            (cluster.target(client.clone(), found, false), Goal::Ready, Vec::new())
+        }
+        Some(found) => {
+            let target = cluster.target(client.clone(), found, false);
+            let (fields, past) =
+                (dev.arguments.changes(&package, &target.found)?, target.snapshot().await?.runs);
+            advise(&package, &fields);
+            let (request, dropped, warnings) =
+                davit_admin::redeploy(client, &target.found, &package, &fields).await?;
+            report_dropped(&package, &dropped);
+            warnings.iter().for_each(output::warning);
+            output::result(format_args!("{} moves to {}", target.found.owner.key, package.version));
+            let after = past.last().map_or(0, |run| run.spec.sequence);
+            (target, Goal::Settled { request, after }, past)
+        }
+    };
+    *deployed = Some(target.address.clone());
+    Ok(Begun { target, package, goal, past })
+}
+
+async fn follow(Begun { target, package, goal, past }: Begun) -> Result<()> {
+    let outcome = Waiter::after(&target, FOLLOW, &past).until(goal).await;
+    outcome.iter().flatten().for_each(output::outputs);
+    if let Err(error) =
+        davit_admin::remove_dev_versions(&target.client, &target.found.owner, &package.version).await
+    {
+        output::warning(format_args!("cannot remove the earlier versions: {error}"));
+    }
+    outcome.map(drop)
+}
