@@ -157,7 +157,7 @@ fn kubectl_refuses_what_a_written_schema_does() {
         ("{step: 7}", "spec.step"),
         ("{at: noon}", "spec.at"),
         ("{net: 10.0.0.0/33}", "spec.net"),
-        ("{free: {a: z}}", "spec.free.a"),
+        ("{free: {a: 1}}", "spec.free.a"),
         ("{sizes: {}}", "spec.sizes"),
         ("{set: [a, a]}", "Duplicate value"),
         ("{ports: [{name: a}, {name: a}]}", "Duplicate value"),

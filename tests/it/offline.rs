@@ -150,3 +150,72 @@ fn a_packages_text_cannot_drive_the_terminal() {
         Package::new("loud", "1.0.0").template("t", "{{ fail \"\\x1b[2Jgotcha\" }}").plan("deploy", &["t"]);
     assert!(!offline(&["render", package.path()]).fails_with("gotcha").contains('\x1b'));
 }
+
+/// A `davit.dev/v1` package with a helper, an operation and a plan for failures.
+fn typed_package() -> tempfile::TempDir {
+    let dir = scratch();
+    let operator = "apiVersion: davit.dev/v1
+name: shop
+operatorVersion: 1.0.0
+operations:
+  load: {parameters: [{name: file, required: true, minLength: 3}]}
+tasks:
+  - {name: app, kind: Apply, spec: {resources: [app.yaml]}}
+  - {name: load, kind: Exec, spec: {pod: '{{ include \"name\" . }}', command: [cat, '{{ upper .Operation.Params.file }}']}}
+  - {name: tell, kind: Exec, spec: {pod: a, command: [echo, '{{ .Failure.Step }} {{ .Previous.OperatorVersion }}']}}
+plans:
+  deploy: {onFailure: tell, phases: [{name: a, steps: [{name: a, tasks: [app]}]}]}
+  load: {phases: [{name: a, steps: [{name: a, tasks: [load]}]}]}
+  tell: {phases: [{name: a, steps: [{name: a, tasks: [tell]}]}]}
+";
+    let params = "parameters:
+  - {name: zones, type: array, required: true, minItems: 1, items: {pattern: '^eu-[0-9]$'}}
+  - name: storage
+    type: object
+    properties: {size: {type: quantity, default: 1Gi}, blocks: {type: integer, default: 1048576}, class: {}}
+";
+    let app = "apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include \"name\" . }}
+data:
+  zone: {{ first .Params.zones | quote }}
+  storage: \"{{ .Params.storage.size }} {{ .Params.storage.blocks }} {{ .Params.storage.class | default \"plain\" }}\"
+";
+    fs::create_dir(dir.path().join("templates")).unwrap();
+    for (path, text) in [
+        ("operator.yaml", operator),
+        ("params.yaml", params),
+        ("templates/app.yaml", app),
+        ("templates/_names.tpl", "{{ define \"name\" }}{{ .Name }}-shop{{ end }}\n"),
+    ] {
+        fs::write(dir.path().join(path), text).unwrap();
+    }
+    dir
+}
+
+#[test]
+fn typed_parameters_and_helpers_reach_templates() {
+    let dir = typed_package();
+    let render = |more: &[&str]| {
+        offline(&[&["render", dir.path().to_str().unwrap(), "--instance", "a", "-o", "json"], more].concat())
+    };
+    let objects = render(&["-p", "zones=[eu-1]"]).json();
+    assert_eq!(objects[0].name(), "a-shop");
+    assert_eq!(objects[0]["data"], json!({"zone": "eu-1", "storage": "1Gi 1048576 plain"}));
+    render(&["-p", "zones=[eu-1, us]"]).fails_with("parameter zones (spec.zones[1]) must be a match for");
+    render(&[]).fails_with("parameter zones (spec.zones) is required");
+}
+
+#[test]
+fn a_plan_is_not_faulted_for_what_only_a_run_has() {
+    let dir = typed_package();
+    let manifest = || offline(&["package", "manifest", dir.path().to_str().unwrap()]);
+    let sound = manifest();
+    assert_eq!((sound.success, sound.stderr.as_str()), (true, ""));
+
+    // No stand-in matches the pattern of zones, and the plans are tried all the same.
+    let path = dir.path().join("operator.yaml");
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace("Params.file", "Params.fil")).unwrap();
+    assert_has(&manifest().stderr, "plan load does not render: operator.yaml:8: ");
+}

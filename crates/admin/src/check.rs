@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use davit_package::{DEPLOY, Package};
-use davit_render::{Context, Form, RenderError, RenderedPlan, render};
+use davit_api::Arguments;
+use davit_api::run::{FailureInputs, OperationInputs};
+use davit_package::{DEPLOY, Package, Parameter};
+use davit_render::{Context, Earlier, Form, RenderError, RenderedPlan, Situation, render, render_in};
 use serde_json::Value;
 
 use crate::{Error, refuse};
@@ -20,16 +22,19 @@ pub fn render_offline(
     fields: &Fields,
     form: Form,
 ) -> Result<RenderedPlan, Error> {
-    let context = Context {
+    Ok(render(package, &context(plan, namespace, instance, package.arguments(fields)?, form))?)
+}
+
+fn context(plan: &str, namespace: &str, instance: &str, arguments: Arguments, form: Form) -> Context {
+    Context {
         instance: instance.into(),
         namespace: namespace.into(),
         plan: plan.into(),
-        arguments: package.arguments(fields)?,
+        arguments,
         now: jiff::Timestamp::now(),
         seed: [0; 32],
         form,
-    };
-    Ok(render(package, &context)?)
+    }
 }
 
 /// Fails if this plan would, before its first step. Returns its warnings.
@@ -50,22 +55,62 @@ pub(crate) fn check_plan(
 /// Renders every plan under these arguments, with stand-ins for required ones that are lacking. It fails only
 /// if `deploy` is broken without a stand-in. Other faults may pass with other arguments, and are returned.
 pub fn check_package(package: &Package, fields: &Fields) -> Result<Vec<String>, Error> {
-    let mut complete = fields.clone();
-    for parameter in package.parameters.iter().filter(|parameter| parameter.required) {
-        let stand_in = parameter.choices.first().map_or("1", String::as_str);
-        complete.entry(parameter.field.clone()).or_insert_with(|| stand_in.into());
-    }
+    let lacks = |p: &&Parameter| !fields.contains_key(&p.field) && !fields.contains_key(&p.name);
+    let lacking = package.parameters.iter().filter(lacks);
+    // A stand-in need not pass the rules. Whether the real arguments do is for the caller to ask.
+    let unjudged: Vec<String> = lacking.clone().map(|parameter| parameter.name.clone()).collect();
+    let Ok(mut arguments) = package.arguments_beside(fields, &unjudged) else { return Ok(Vec::new()) };
+    let stand_ins = stand_ins(lacking);
+    let exact = stand_ins.is_empty();
+    arguments.extend(stand_ins);
+
     let mut warnings = Vec::new();
     for plan in package.plans.keys() {
-        match render_offline(package, plan, "default", "example", &complete, Form::Prepared) {
-            Err(error @ Error::Render(RenderError::Fault(_))) if plan == DEPLOY && complete == *fields => {
-                return Err(error);
-            }
-            Err(Error::Render(RenderError::Fault(fault))) => {
-                warnings.push(format!("plan {plan} does not render: {fault}"))
-            }
+        let context = context(plan, "default", "example", arguments.clone(), Form::Prepared);
+        let outcome = situations(package, &context)
+            .iter()
+            .try_for_each(|at| render_in(package, &context, at).map(drop));
+        match outcome {
+            Err(error @ RenderError::Fault(_)) if plan == DEPLOY && exact => return Err(error.into()),
+            Err(RenderError::Fault(fault)) => warnings.push(format!("plan {plan} does not render: {fault}")),
             _ => {}
         }
     }
     Ok(warnings)
+}
+
+fn stand_ins<'a>(parameters: impl Iterator<Item = &'a Parameter>) -> Arguments {
+    parameters.filter(|parameter| parameter.required).map(|p| (p.name.clone(), p.stand_in())).collect()
+}
+
+/// The ways in which this plan comes to run: by each of its operations, or else by itself.
+fn situations(package: &Package, context: &Context) -> Vec<Situation> {
+    let plan = &context.plan;
+    let failed = package.plans.iter().find(|(_, other)| other.on_failure.as_ref() == Some(plan));
+    let base = Situation {
+        previous: (plan != DEPLOY).then(|| {
+            let mut arguments = context.arguments.clone();
+            for parameter in package.parameters.iter().filter(|parameter| parameter.generate.is_some()) {
+                arguments.entry(parameter.name.clone()).or_insert_with(|| parameter.stand_in());
+            }
+            Earlier { version: package.version.to_string(), arguments, ..Earlier::default() }
+        }),
+        failure: failed.map(|(name, _)| FailureInputs {
+            plan: name.clone(),
+            step: "example".into(),
+            message: "example".into(),
+        }),
+        ..Situation::default()
+    };
+    let asked = package.operations_of(plan).map(|operation| Situation {
+        operation: Some(OperationInputs {
+            operation: operation.name.clone(),
+            kind: operation.api.kind.clone(),
+            name: "example".into(),
+            arguments: stand_ins(operation.parameters.iter()),
+            ..OperationInputs::default()
+        }),
+        ..base.clone()
+    });
+    Some(asked.collect::<Vec<_>>()).filter(|asked| !asked.is_empty()).unwrap_or_else(|| vec![base])
 }

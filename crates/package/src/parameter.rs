@@ -114,6 +114,11 @@ impl ParameterType {
 }
 
 impl Parameter {
+    /// Whether it was declared in Davit's form or as OpenAPI. Templates see one in KUDO's form as text.
+    pub fn is_typed(&self) -> bool {
+        self.schema.is_some()
+    }
+
     /// Both of its names, for a message.
     pub fn title(&self) -> String {
         self.title_at("")

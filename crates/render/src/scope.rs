@@ -127,6 +127,7 @@ impl<'a> Scope<'a> {
             let value = match (self.package.dialect, parameter.kind, parameter.value(arguments)) {
                 (Dialect::Davit, ..) if given == Some(&Json::Null) => Value::nil(),
                 (Dialect::Davit, ..) => Value::from_typed_json(&parameter.padded(given)),
+                _ if parameter.is_typed() => Value::from_typed_json(&parameter.padded(given)),
                 (_, ParameterType::Array | ParameterType::Map, Some(value)) => Value::from_json(value),
                 (_, ParameterType::Array, None) => Value::from_json(&json!([])),
                 (_, ParameterType::Map, None) => Value::nil(),

@@ -91,6 +91,7 @@ mod tests {
             ("templates/deep/b.yaml.tpl", &utf16),
             ("templates/.b.yaml.swp", b"\xff\x00\xfe"),
             ("templates/notes.txt", b""),
+            ("templates/_helper.tpl", b"\xff\x00\xfe"),
             ("docs/params.yaml", b""),
         ] {
             fs::create_dir_all(dir.path().join(path).parent().unwrap()).unwrap();

@@ -1,6 +1,6 @@
 //! The operations that a package declares, and those that a KUDO package gets by itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use davit_api::RESERVED_KEY;
 use davit_api::catalog::Files;
@@ -69,12 +69,15 @@ pub(super) fn load(
     if reader.is_strict() {
         return Ok(operations);
     }
+    let mut taken = BTreeSet::from(LIFECYCLE.map(String::from));
+    taken.extend(operations.values().flat_map(|operation| [operation.name.clone(), operation.plan.clone()]));
+    taken.extend(parts.plans.values().filter_map(|plan| plan.on_failure.clone()));
+    let mut made = BTreeMap::new();
     for entry in reader.map(top, "plans")? {
         let name = &entry.key;
-        let taken = LIFECYCLE.contains(&name.as_str())
-            || operations.values().any(|operation| operation.plan == *name || operation.name == *name)
-            || parts.plans.values().any(|plan| plan.on_failure.as_ref() == Some(name));
-        if taken || !parts.plans.get(name).is_some_and(|plan| is_errand(plan, parts)) {
+        if taken.contains(name)
+            || !parts.plans.get(name).is_some_and(|plan| is_errand(plan, parts, &mut made))
+        {
             continue;
         }
         let mut operation = bare(name, name, parts.api);
@@ -87,22 +90,19 @@ pub(super) fn load(
     Ok(operations)
 }
 
-/// Whether the plan runs something once and applies no lasting workload.
-fn is_errand(plan: &Plan, parts: &Parts) -> bool {
+/// Whether the plan runs something once and applies no lasting workload. `made` keeps each template's kinds.
+fn is_errand<'a>(plan: &Plan, parts: &Parts<'a>, made: &mut BTreeMap<&'a str, BTreeSet<&'a str>>) -> bool {
     let mut runs = false;
     for task in plan.tasks().filter_map(|(_, _, task)| parts.tasks.get(task)) {
         match task {
             Task::Exec(_) => runs = true,
             Task::Apply { templates } | Task::Toggle { templates, .. } => {
-                for kind in templates
-                    .iter()
-                    .filter_map(|path| parts.files.get(path))
-                    .flat_map(|source| kinds::of(source))
-                {
-                    if LASTING.contains(&kind) {
+                for (path, source) in templates.iter().filter_map(|path| parts.files.get_key_value(path)) {
+                    let kinds = made.entry(path).or_insert_with(|| kinds::of(source).into_iter().collect());
+                    if LASTING.iter().any(|kind| kinds.contains(kind)) {
                         return false;
                     }
-                    runs |= matches!(kind, "Job" | "Pod");
+                    runs |= kinds.contains("Job") || kinds.contains("Pod");
                 }
             }
             _ => {}

@@ -1,5 +1,7 @@
 //! The parameters of an instance or an operation, in whichever form they are declared.
 
+use std::collections::HashSet;
+
 use davit_yaml::{Kind, Node};
 
 use super::reader::{Is, Reader, Section};
@@ -64,7 +66,7 @@ pub(super) fn declared(
 
 fn list(reader: &mut Reader, parent: &Section, holder: Holder) -> Result<Declared, Problem> {
     let mut declared = Declared::new();
-    let mut default_lines = Vec::new();
+    let (mut default_lines, mut seen) = (Vec::new(), HashSet::new());
     for node in reader.list(parent, "parameters")? {
         let (section, mut parameter) = if reader.is_strict() {
             typed::parameter(reader, node)?
@@ -72,7 +74,9 @@ fn list(reader: &mut Reader, parent: &Section, holder: Holder) -> Result<Declare
             untyped::parameter(reader, node)?
         };
         traits(reader, &section, "", holder, &mut parameter)?;
-        if let Some(earlier) = declared.iter().position(|(_, earlier)| earlier.name == parameter.name) {
+        if !seen.insert(parameter.name.clone())
+            && let Some(earlier) = declared.iter().position(|(_, earlier)| earlier.name == parameter.name)
+        {
             let fault = format!("parameter {} is declared twice", parameter.name);
             reader.forgive(section.line, &fault, "; the last counts")?;
             declared.remove(earlier);
