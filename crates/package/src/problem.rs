@@ -54,6 +54,6 @@ pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Stri
         .into_iter()
         .map(|candidate| (strsim::damerau_levenshtein(&wanted, &candidate.to_lowercase()), candidate))
         .min()
-        .filter(|(distance, _)| *distance <= (wanted.len() / 3).max(1))
+        .filter(|(distance, _)| *distance <= (wanted.chars().count() / 3).max(1))
         .map_or_else(String::new, |(_, candidate)| format!("; did you mean {candidate}?"))
 }
