@@ -193,9 +193,12 @@ fn promise_8_status_is_true() {
     lab.waiting("a", "Deployment/a-app: 0 of 1 replicas ready");
     lab.release("a-app");
     lab.ready("a");
+    // While it is paused nothing is repaired, so the loss stays to be seen.
+    lab.davit(&["pause", "--instance", "a"]).ok();
+    lab.ready("a");
     lab.kubectl(&["delete", "configmap", "a-config"]).ok();
-    lab.stalled("a", "ConfigMap/a-config is missing");
-    lab.davit(&["plan", "trigger", "--instance", "a", "--name", "deploy", "--wait"]).ok();
+    assert!(lab.waiting("a", "ConfigMap/a-config is missing").holds("Ready").is_none());
+    lab.davit(&["resume", "--instance", "a"]).ok();
     lab.ready("a");
 }
 

@@ -349,7 +349,8 @@ impl Run {
             object.set(&["metadata", "labels", marks::OPERATION], operation.operation.as_str());
         }
         let status = json!(self.status);
-        let copy = (!self.state().has_ended()).then(|| compress(&status.to_string()));
+        let is_needed = !self.state().has_ended() || !self.status.members.is_empty();
+        let copy = is_needed.then(|| compress(&status.to_string()));
         match copy.filter(|copy| copy.len() <= MAX_STORED_PROGRESS) {
             Some(copy) => object.annotate(marks::PROGRESS, copy),
             None => drop(object.unset(&["metadata", "annotations", marks::PROGRESS])),

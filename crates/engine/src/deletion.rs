@@ -13,7 +13,7 @@ use crate::health::{self, Health};
 use crate::remove::{Data, Remover};
 use crate::select::{Choice, input_set, same};
 use crate::target::{self, Target};
-use crate::{Action, Need, ongoing, progress, start, volumes};
+use crate::{Action, Need, drift, jobs, ongoing, progress, start, volumes};
 
 const PURPOSE: &str = "deletion";
 
@@ -35,6 +35,16 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
             Some(_) => return progress::advance(books, instance, false),
         };
         return ongoing::stop(books, instance, state, why);
+    }
+    // `cleanup` needs the application at work, and an orphan must not be left as an operation had it.
+    if cleanup.is_some() || policy == DeletionPolicy::Orphan && !books.ledger.cleaned {
+        books.ledger.parked.clear();
+        if let Some(stopping) = jobs::tend(books)? {
+            return Ok(stopping);
+        }
+        if drift::give_back(books)? || books.proposed() > 0 {
+            return Ok(Verdict::waiting("Deleting", "putting back what an operation changed"));
+        }
     }
     if let Some(target) = cleanup {
         let ledger = &books.ledger;

@@ -71,10 +71,17 @@ fn settle(books: &mut Books, key: &ObjectKey, fields: String) {
 
 fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
     let (world, key) = (books.world, &entry.key);
-    let owed = entry.borrowed != 0 || entry.replacing;
+    let mut owed = entry.borrowed != 0 || entry.replacing;
     let (live, others) = match ownership::classify(world.object(key)?, books.owner) {
         Claim::Ours(live) => (Some(live), Vec::new()),
         Claim::Shared { live, holding: true, others } => (Some(live), others),
+        // Another holder has made it anew.
+        Claim::Shared { live, others, .. }
+            if !entry.data && live.annotation(marks::DIGEST) == Some(&entry.digest) =>
+        {
+            owed = true;
+            (Some(live), others)
+        }
         Claim::Absent if !entry.data || entry.replacing => (None, Vec::new()),
         // Its health tells of that.
         _ => return Ok(Health::Healthy),
@@ -132,7 +139,7 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
         )));
     };
 
-    let mut object = compose(books, entry, manifest, live, entry.borrowed != 0 && live.is_none())?;
+    let mut object = compose(books, entry, manifest, live, false)?;
     if let Some(live) = live {
         if key.type_name() == ("", "PersistentVolumeClaim") {
             // Someone has expanded it, and there is no way back.
@@ -142,8 +149,15 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
             // Its other holders have agreed on other content.
             return Ok(Health::Healthy);
         }
-        for mark in [marks::HOLDERS, marks::WANTED].into_iter().filter(|_| !others.is_empty()) {
-            live.annotation(mark).into_iter().for_each(|value| object.annotate(mark, value));
+        if !others.is_empty() {
+            let mark = books.owner.mark();
+            let mut holders: Vec<_> =
+                live.annotation(marks::HOLDERS).unwrap_or_default().split(',').collect();
+            holders.extend((!holders.contains(&mark.as_str())).then_some(mark.as_str()));
+            object.annotate(marks::HOLDERS, holders.join(","));
+            live.annotation(marks::WANTED)
+                .into_iter()
+                .for_each(|wishes| object.annotate(marks::WANTED, wishes));
         }
         let purpose = "repair/prepare";
         if let Some(patch) =

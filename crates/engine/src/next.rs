@@ -75,7 +75,7 @@ fn choose(books: &mut Books, instance: &Instance, target: &Target) -> Result<Ver
     if !instance.settings.paused
         && !held
         && books.ledger.retreat.is_none()
-        && let Err(verdict) = requests::rotate(books, target)?
+        && let Err(verdict) = requests::rotate(books, target, due.is_some())?
     {
         return Ok(verdict);
     }

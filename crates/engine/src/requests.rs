@@ -124,11 +124,15 @@ pub(crate) fn is_unsettled(books: &Books, target: &Target, names: &[String]) -> 
 
 /// Acts on a request to rotate. While a value is not yet in force, the application may have it or the one
 /// before, and a third would lose track of both; so that rotation counts for this request too.
-pub(crate) fn rotate(books: &mut Books, target: &Target) -> Checked<()> {
+pub(crate) fn rotate(books: &mut Books, target: &Target, busy: bool) -> Checked<()> {
     let Some(request) = books.open_request(marks::ROTATE) else { return Ok(Ok(())) };
     if let Ok(parameter) = target.package.find_parameter(&request.subject)
         && !is_unsettled(books, target, std::slice::from_ref(&parameter.name))
     {
+        // Another plan must not publish a value that is not yet in force.
+        if busy {
+            return Ok(Ok(()));
+        }
         checked!(Vault::rotate(books, &[parameter], &request.text));
     }
     books.serve(&request);

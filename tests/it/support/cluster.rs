@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use davit_api::run::State;
 use davit_api::{GroupKind, Object, ObjectKey, Owner, Run};
@@ -32,29 +32,40 @@ pub fn programs() -> &'static Programs {
     PROGRAMS.get_or_init(|| runtime().block_on(Programs::find_or_fetch()).unwrap())
 }
 
-/// Its programs end with this process. Its folder, with their logs, stays until the next run.
-fn shared() -> &'static Shared {
-    static SHARED: OnceLock<Shared> = OnceLock::new();
-    SHARED.get_or_init(|| {
-        let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cluster");
-        let _ = fs::remove_dir_all(&root);
-        fs::create_dir_all(&root).unwrap();
-        let (policy, audit_log) = (root.join("audit.yaml"), root.join("audit.log"));
-        let rules = json!([{"level": "Metadata", "verbs": ["create", "update", "patch", "delete"], "omitStages": ["RequestReceived"]}]);
-        fs::write(&policy, json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string()).unwrap();
-        let apiserver_flags = vec![format!("--audit-policy-file={}", policy.display()), format!("--audit-log-path={}", audit_log.display())];
-        let (options, programs) = (Options { apiserver_flags, ..Options::default() }, programs());
-        let sandbox = runtime().block_on(Sandbox::start(&root.join("sandbox"), programs, &options)).unwrap();
-        run(Command::new(DAVIT).args(["init", "--crd-only"]).env("KUBECONFIG", sandbox.kubeconfig())).ok();
-        let connection = Connection { kubeconfig: Some(sandbox.kubeconfig().into()), context: None };
-        let client = runtime().block_on(Client::connect(&connection, "tests")).unwrap();
-        Shared { sandbox, client, audit_log }
-    })
+/// Its folder, with its programs' logs, stays until the next run.
+fn start_plane(folder: &str) -> Arc<Shared> {
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
+    let _ = fs::remove_dir_all(&root);
+    fs::create_dir_all(&root).unwrap();
+    let (policy, audit_log) = (root.join("audit.yaml"), root.join("audit.log"));
+    let rules = json!([{"level": "Metadata", "verbs": ["create", "update", "patch", "delete"], "omitStages": ["RequestReceived"]}]);
+    fs::write(
+        &policy,
+        json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}).to_string(),
+    )
+    .unwrap();
+    let apiserver_flags = vec![
+        format!("--audit-policy-file={}", policy.display()),
+        format!("--audit-log-path={}", audit_log.display()),
+    ];
+    let (options, programs) = (Options { apiserver_flags, ..Options::default() }, programs());
+    let sandbox = runtime().block_on(Sandbox::start(&root.join("sandbox"), programs, &options)).unwrap();
+    run(Command::new(DAVIT).args(["init", "--crd-only"]).env("KUBECONFIG", sandbox.kubeconfig())).ok();
+    let connection = Connection { kubeconfig: Some(sandbox.kubeconfig().into()), context: None };
+    let client = runtime().block_on(Client::connect(&connection, "tests")).unwrap();
+    Arc::new(Shared { sandbox, client, audit_log })
+}
+
+/// Its programs end with this process.
+fn shared() -> &'static Arc<Shared> {
+    static SHARED: OnceLock<Arc<Shared>> = OnceLock::new();
+    SHARED.get_or_init(|| start_plane("cluster"))
 }
 
 /// A namespace and an operator, both named after the test, and a controller that serves only that operator.
 pub struct Lab {
     pub name: String,
+    plane: Arc<Shared>,
     dir: tempfile::TempDir,
     controller: RefCell<Option<Child>>,
 }
@@ -68,13 +79,22 @@ impl Lab {
     }
 
     pub fn idle(name: &str) -> Self {
-        let lab = Self { name: name.into(), dir: scratch(), controller: RefCell::new(None) };
+        Self::on(shared().clone(), name)
+    }
+
+    /// On a control plane of its own, with no controller running.
+    pub fn apart(name: &str) -> Self {
+        Self::on(start_plane(name), name)
+    }
+
+    fn on(plane: Arc<Shared>, name: &str) -> Self {
+        let lab = Self { name: name.into(), plane, dir: scratch(), controller: RefCell::new(None) };
         lab.create(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
         lab
     }
 
-    pub fn client(&self) -> &'static Client {
-        &shared().client
+    pub fn client(&self) -> &Client {
+        &self.plane.client
     }
 
     pub fn start(&self) {
@@ -84,7 +104,7 @@ impl Lab {
     /// It runs under a name of its own, by which the audit log tells its writes apart.
     pub fn start_for(&self, operators: &[&str]) {
         let mut config =
-            davit_yaml::from_str(&fs::read_to_string(shared().sandbox.kubeconfig()).unwrap()).unwrap();
+            davit_yaml::from_str(&fs::read_to_string(self.plane.sandbox.kubeconfig()).unwrap()).unwrap();
         config["users"][0]["user"]["as"] = json!(format!("controller-{}", self.name));
         config["users"][0]["user"]["as-groups"] = json!(["system:masters"]);
         let kubeconfig = self.file("kubeconfig", &config.to_string());
@@ -108,10 +128,14 @@ impl Lab {
         }
     }
 
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir.path().join("log")).unwrap_or_default()
+    }
+
     /// The method and URL of each write that this test's controller has sent.
     pub fn writes(&self) -> Vec<String> {
         let user = format!("\"controller-{}\"", self.name);
-        let log = fs::read_to_string(&shared().audit_log).unwrap();
+        let log = fs::read_to_string(&self.plane.audit_log).unwrap();
         let entries = log
             .lines()
             .filter(|line| line.contains(&user))
@@ -127,7 +151,7 @@ impl Lab {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(["-n", &self.name]).args(arguments).env("KUBECONFIG", shared().sandbox.kubeconfig());
+        command.args(["-n", &self.name]).args(arguments).env("KUBECONFIG", self.plane.sandbox.kubeconfig());
         command.env("KUBECACHEDIR", self.dir.path().join("cache"));
         command
     }
@@ -163,6 +187,10 @@ impl Lab {
             "CustomResourceDefinition" => ("apiextensions.k8s.io", false),
             "Namespace" => ("", false),
             "instance" => return self.owner(name).key,
+            "Backup" | "Restore" | "Rotate" => {
+                let key = self.owner(name).key;
+                return ObjectKey { kind: format!("{}{kind}", key.kind), ..key };
+            }
             _ => ("", true),
         };
         GroupKind::new(group, kind).named(if namespaced { &self.name } else { "" }, name)

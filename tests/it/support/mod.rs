@@ -1,5 +1,6 @@
 mod cluster;
 pub mod node;
+mod operations;
 mod package;
 
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use cluster::{Lab, programs, runtime};
 pub use davit_api::Object;
-pub use package::{Package, config_map, deployment, job};
+pub use package::{Package, annotated, claim, config_map, deployment, job, stateful_set};
 pub use serde_json::{Value, json};
 
 pub const DAVIT: &str = env!("CARGO_BIN_EXE_davit");

@@ -29,6 +29,24 @@ impl Package {
         self
     }
 
+    /// In the dialect `davit.dev/v1`.
+    pub fn typed(self) -> Self {
+        self.key("apiVersion", json!("davit.dev/v1"))
+    }
+
+    /// Merges YAML into operator.yaml.
+    pub fn with(mut self, yaml: &str) -> Self {
+        json_patch::merge(&mut self.operator, &davit_yaml::from_str(yaml).unwrap());
+        self
+    }
+
+    /// Adds keys to a step of a plan. `declared` is the inside of a YAML flow map.
+    pub fn step(mut self, plan: &str, position: usize, declared: &str) -> Self {
+        let step = &mut self.operator["plans"][plan]["phases"][0]["steps"][position];
+        json_patch::merge(step, &davit_yaml::from_str(&format!("{{{declared}}}")).unwrap());
+        self
+    }
+
     pub fn task(mut self, name: &str, kind: &str, spec: Value) -> Self {
         self.operator["tasks"]
             .as_array_mut()
@@ -96,4 +114,28 @@ pub fn job(suffix: &str, simulate: &str) -> String {
     let name = format!("{{{{ .Name }}}}-{suffix}");
     let pod = pod(&name, simulate, "", "restartPolicy: Never");
     format!("apiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {name}\nspec:\n  backoffLimit: 0\n{pod}")
+}
+
+/// `<instance>-<suffix>` with two replicas, and a claim template `data` of this size.
+pub fn stateful_set(suffix: &str, size: &str, container: &str) -> String {
+    let name = format!("{{{{ .Name }}}}-{suffix}");
+    format!(
+        "apiVersion: apps/v1\nkind: StatefulSet\nmetadata:\n  name: {name}\nspec:\n  replicas: 2\n  \
+         selector: {{matchLabels: {{app: \"{name}\"}}}}\n{}  volumeClaimTemplates:\n    - metadata: {{name: data}}\n      \
+         spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: \"{size}\"}}}}}}\n",
+        pod(&name, "ok", container, "")
+    )
+}
+
+/// `<instance>-<suffix>`.
+pub fn claim(suffix: &str) -> String {
+    format!(
+        "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata:\n  name: {{{{ .Name }}}}-{suffix}\n\
+         spec: {{accessModes: [ReadWriteOnce], resources: {{requests: {{storage: 1Gi}}}}}}\n"
+    )
+}
+
+/// Gives a template's object an annotation, written as YAML.
+pub fn annotated(template: &str, annotation: &str) -> String {
+    template.replacen("\nmetadata:\n", &format!("\nmetadata:\n  annotations: {{{annotation}}}\n"), 1)
 }

@@ -60,6 +60,9 @@ pub(crate) fn report(books: &mut Books, instance: &Verdict) -> Result<Vec<Action
                 Verdict::waiting(reason, message),
                 (reason == AWAITING_APPROVAL).then(|| approval_token(asked.object)),
             ),
+            (None, None) if books.object["spec"]["davit"]["paused"] == true => {
+                (Verdict::waiting("Queued", "it waits, as the instance is paused"), None)
+            }
             (None, None) if books.run.is_some() && instance.standing != Standing::Stalled => {
                 (Verdict::waiting("Queued", "it waits for its turn"), None)
             }

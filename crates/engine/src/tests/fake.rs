@@ -141,6 +141,16 @@ impl Cluster {
         }
     }
 
+    /// As a backup tool would bring it back: with new UIDs, and no status.
+    pub fn restore(&mut self) {
+        for (_, mut object) in std::mem::take(&mut self.objects) {
+            if !object.namespace().is_empty() {
+                object.unset(&["status"]);
+            }
+            self.store(object);
+        }
+    }
+
     /// Kubernetes' own controllers catch up. Returns whether they had anything to do.
     pub fn tick(&mut self) -> bool {
         let before = self.clock;
@@ -184,7 +194,7 @@ impl Cluster {
             }
             Need::Kind(kind) => {
                 let served = Served { plural: String::new(), namespaced: true, versions: vec!["v1".into()] };
-                world.kinds.insert(kind.clone(), Some(served).filter(|_| kind.kind != "Db"));
+                world.kinds.insert(kind.clone(), Some(served).filter(|_| !kind.kind.starts_with("Db")));
             }
             Need::Package(object) => {
                 drop(world.packages.insert(object.uid().into(), Ok(self.packages[object.name()].clone())))

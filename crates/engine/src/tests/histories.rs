@@ -1,9 +1,10 @@
 //! Seeded histories of edits, crashes and slow workloads. Whatever happened, the last good spec must stand.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use davit_api::{Ledger, Object, marks};
+use davit_api::run::{Cause, State};
+use davit_api::{GroupKind, Ledger, Object, Run, marks, operation};
 use serde_json::{Value, json};
 
 use super::fake::{Cluster, INVALID, STUCK, owner, package};
@@ -76,6 +77,79 @@ fn check_log(cluster: &Cluster, story: &str) {
             }
             _ => {}
         }
+    }
+}
+
+/// The plan `b` runs a Job, so it is an operation, whose argument changes the ConfigMap `b` for the time being.
+#[test]
+fn in_any_history_an_operation_runs_at_most_once_and_leaves_nothing_changed() {
+    let packages = [package("1.0.0", &[]), package("2.0.0", &["upgrade"])].map(Arc::new);
+    let key = |n: usize| GroupKind::new("db.davit.dev", "DbB").named("n", &format!("o{n}"));
+    for seed in 0..60 {
+        let (mut dice, mut cluster) = (Dice(seed), Cluster::with(&packages));
+        cluster.edit(json!({}));
+        cluster.settle();
+        let (mut made, mut withdrawn) = (0, HashSet::new());
+        for _ in 0..40 {
+            match dice.roll(12) {
+                0 => cluster.edit(dice.spec(&["0", "1", STUCK, INVALID])),
+                1 | 2 => {
+                    let (metadata, spec) = (
+                        json!({"namespace": "n", "name": key(made).name}),
+                        json!({"instance": "x", "b": "for now"}),
+                    );
+                    cluster.store(json!({"apiVersion": "db.davit.dev/v1", "kind": "DbB", "metadata": metadata, "spec": spec}));
+                    made += 1;
+                }
+                3 if made > 0 => {
+                    let key = key(dice.roll(made));
+                    match cluster.objects.get(&key).cloned().filter(|_| dice.roll(2) == 0) {
+                        Some(mut object) => {
+                            object.annotate(marks::CANCEL, "true");
+                            cluster.store(object);
+                        }
+                        None => cluster.delete(&key),
+                    }
+                    withdrawn.insert(key);
+                }
+                4 if dice.roll(2) == 0 => cluster.restore(),
+                5 | 6 => drop(cluster.tick()),
+                _ => cluster.pass(&owner(), dice.roll(10)),
+            }
+        }
+        let spec = dice.spec(&["0", "1", "2"]);
+        cluster.edit(spec.clone());
+        cluster.settle();
+
+        let story = format!("seed {seed}: {:?}\n{:#}", cluster.history(), cluster.instance());
+        assert!(cluster.instance().holds("Ready").is_some(), "{story}");
+        assert_eq!(cluster.get("", "ConfigMap", "b")["data"]["v"], spec["b"], "{story}");
+        let (mut asker, mut jobs) = (HashMap::new(), Vec::new());
+        for action in &cluster.log {
+            match &action.verb {
+                Verb::Create(object) => asker.extend(Run::read(object).map(|run| (run.id(), run.spec.cause))),
+                Verb::Apply { object, .. } => {
+                    jobs.extend(object.annotation(marks::RUN).map(|run| asker[run].clone()))
+                }
+                _ => {}
+            }
+        }
+        for key in (0..made).map(key) {
+            let cause = Cause::Operation { kind: key.kind.clone(), name: key.name.clone() };
+            let (ran, state) = (
+                jobs.iter().filter(|other| **other == cause).count(),
+                cluster.objects.get(&key).map(operation::state_of),
+            );
+            if withdrawn.contains(&key) {
+                assert!(ran <= 1 && state.is_none_or(State::has_ended), "{key} {story}");
+            } else {
+                assert_eq!((ran, state), (1, Some(State::Succeeded)), "{key} {story}");
+            }
+        }
+        let writes = cluster.log.len();
+        cluster.settle();
+        assert_eq!(cluster.log.len(), writes, "{story}");
+        check_log(&cluster, &story);
     }
 }
 
