@@ -46,7 +46,9 @@ fn export(lab: &Lab) -> Vec<Value> {
     all.retain(|object| object.name() != "kube-root-ca.crt");
     for object in &mut all {
         object.unset(&["status"]);
+        // As a backup tool does, so that Kubernetes binds the claim to its volume again.
         object.unset(&["spec", "claimRef", "uid"]);
+        object.unset(&["metadata", "annotations", "pv.kubernetes.io/bind-completed"]);
         for field in ["uid", "resourceVersion", "generation", "creationTimestamp"] {
             object.unset(&["metadata", field]);
         }

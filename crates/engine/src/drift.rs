@@ -177,7 +177,10 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
 fn announcement(entry: &Entry, live: Option<&Value>) -> Option<Event> {
     let what =
         if live.is_some() { "had been changed, and is put right" } else { "was missing, and is made anew" };
-    (entry.borrowed == 0).then(|| Event::normal("DriftRepaired", format!("{} {what}", entry.key)))
+    // A restored object has no record of who set its fields, and is applied only to get one.
+    let is_restored = live.is_some_and(|live| fields::managed(live).is_null());
+    (entry.borrowed == 0 && !is_restored)
+        .then(|| Event::normal("DriftRepaired", format!("{} {what}", entry.key)))
 }
 
 /// What was applied. If that run or its version has gone, any plan will do that gives the very same object from

@@ -1,5 +1,7 @@
 //! The Exec task. A command's result is recorded after it has ended, so one that was cut off runs again.
 
+use std::collections::BTreeSet;
+
 use davit_api::run::{ExecResult, StepStatus};
 use davit_api::{GroupKind, Object, short_digest};
 use davit_package::Pods;
@@ -11,7 +13,7 @@ use crate::books::Books;
 use crate::health::Health;
 use crate::mask::Mask;
 use crate::vault::decoded;
-use crate::{Action, Exec, Execution, Need, Query, Verb};
+use crate::{Action, Exec, Execution, Need, Query, Verb, observe};
 
 /// How much of each stream is kept: the first while the run holds less than the second in all, then the third.
 const KEPT: usize = 4 << 10;
@@ -51,10 +53,17 @@ pub(crate) fn run(
         Pods::Named(_) | Pods::Selected { one: true, .. } if !results.is_empty() => {
             return Ok(Health::Healthy);
         }
-        Pods::Named(name) => (world.source(&kind.named(home, name))?, format!("Pod/{name}")),
+        Pods::Named(name) => {
+            let key = observe::locate(books, &kind, name)?;
+            (key.map(|key| world.source(&key)).transpose()?.flatten(), format!("Pod/{name}"))
+        }
         Pods::Selected { labels, one } => {
-            let mut pods =
-                world.list(&Query { namespace: home.into(), labels: labels.clone(), ..Query::all(kind) })?;
+            let used = books.ledger.inventory.iter().map(|entry| entry.key.namespace.as_str());
+            let mut pods = Vec::new();
+            for namespace in used.filter(|name| !name.is_empty()).chain([home]).collect::<BTreeSet<_>>() {
+                let (namespace, labels) = (namespace.into(), labels.clone());
+                pods.extend(world.list(&Query { namespace, labels, ..Query::all(kind.clone()) })?);
+            }
             pods.retain(|pod| {
                 !pod.is_terminating()
                     && !matches!(pod.text(&["status", "phase"]), "Succeeded" | "Failed")

@@ -11,8 +11,15 @@ use crate::health::{self, Health};
 
 /// The key of an object that a package names, if its kind is served.
 pub(crate) fn locate(books: &Books, kind: &GroupKind, name: &str) -> Result<Option<ObjectKey>, Need> {
+    // A cluster-scoped instance may have put it, or its StatefulSet, in any namespace.
+    let set = name.rsplit_once('-').map(|(set, _)| set).filter(|_| kind.kind == "Pod");
+    let own = books.ledger.inventory.iter().map(|entry| &entry.key).find(|key| {
+        key.name == name && key.group_kind() == *kind
+            || key.kind == "StatefulSet" && Some(key.name.as_str()) == set
+    });
+    let namespace = own.map_or(books.owner.home(), |key| &key.namespace);
     let served = books.world.kind(kind)?;
-    Ok(served.map(|served| kind.named(if served.namespaced { books.owner.home() } else { "" }, name)))
+    Ok(served.map(|served| kind.named(if served.namespaced { namespace } else { "" }, name)))
 }
 
 /// An object as CEL sees it. A Secret keeps its keys and loses their values.

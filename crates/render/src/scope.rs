@@ -83,7 +83,12 @@ impl<'a> Scope<'a> {
             for parameter in parameters {
                 let given = arguments.get(&parameter.name);
                 if given != Some(&Json::Null) {
-                    all.insert(parameter.name.clone(), parameter.typed(given));
+                    let value = match parameter.typed(given) {
+                        // So that a step can repeat over a list that was not given.
+                        Json::Null if parameter.kind == ParameterType::Array => json!([]),
+                        value => value,
+                    };
+                    all.insert(parameter.name.clone(), value);
                 }
             }
             all.retain(|name, value| !value.is_null() && (secrets || !self.is_secret(name, secret)));
