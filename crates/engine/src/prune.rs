@@ -55,6 +55,7 @@ fn unwanted(
                 return Ok(Ok(candidates));
             }
             inputs.situation.previous.take_if(|_| as_new);
+            inputs.situation.survey = !as_new;
             match spelt_out(books, &mut inputs)? {
                 Some(rendered) => {
                     for key in rendered.applied().map(|manifest| manifest.object.key()) {

@@ -1,5 +1,8 @@
 //! The inputs that an instance's spec asks for today: a version, and arguments that it accepts.
 
+mod immutable;
+mod sources;
+
 use std::sync::Arc;
 
 use davit_api::catalog::{default_version, version_key};
@@ -9,9 +12,11 @@ use davit_api::{Arguments, GroupKind, Instance, Ledger, Object, Owner, Run, mark
 use davit_package::{Package, Parameter};
 use serde_json::Value;
 
-use crate::books::Books;
-use crate::select::{imprint, input_set, sealed, unsealed};
-use crate::vault::{Keys, Vault, decoded};
+pub(crate) use immutable::is_bound;
+pub(crate) use sources::resolve;
+
+use crate::select::{input_set, unsealed};
+use crate::vault::Keys;
 use crate::{Need, World, operator};
 
 /// The engine's answer, or why the instance cannot go on.
@@ -161,80 +166,6 @@ fn draft<'p>(
     Ok(Ok((target, hidden, sourced)))
 }
 
-/// Reads `argumentsFrom`, and stores the secret arguments.
-pub(crate) fn resolve(books: &mut Books, instance: &Instance) -> Checked<Target> {
-    let Books { world, owner, object, .. } = *books;
-    let package = checked!(version(world, owner, object, &books.ledger));
-    let (mut target, mut hidden, sourced) = checked!(draft(&package, instance));
-    for (source, parameter) in instance.settings.arguments_from.iter().zip(sourced) {
-        let (kind, reference) = match (&source.secret_key_ref, &source.config_map_key_ref) {
-            (Some(reference), None) => ("Secret", reference),
-            (None, Some(reference)) => ("ConfigMap", reference),
-            _ => {
-                let message =
-                    format!("argumentsFrom: {} needs one of secretKeyRef and configMapKeyRef", source.name);
-                return stalled("InvalidArguments", message);
-            }
-        };
-        let key = GroupKind::new("", kind).named(owner.home(), &reference.name);
-        let text = world.source(&key)?.map(|live| match kind {
-            "Secret" => decoded(live, &reference.key),
-            _ => live["data"][&reference.key].as_str().map(String::from),
-        });
-        let about = format!("the key {} of {key}", reference.key);
-        let Some(text) = text.clone().flatten() else {
-            let fault = if text.is_some() {
-                "is missing or is not text"
-            } else {
-                "cannot be read, as there is no such object"
-            };
-            let message = format!("{} comes from {about}, which {fault}", parameter.title());
-            return Ok(Err(Verdict::waiting("ArgumentMissing", message)));
-        };
-        let value = match parameter.parse_hidden(&text) {
-            Ok(_) if text.is_empty() && (parameter.required || parameter.generate.is_some()) => {
-                return stalled(
-                    "InvalidArguments",
-                    format!("{} is required, and {about} is empty", parameter.title()),
-                );
-            }
-            Ok(value) => value,
-            Err(error) => return stalled("InvalidArguments", format!("{about}: {error}")),
-        };
-        if kind == "Secret" || parameter.secret {
-            hidden.insert(parameter.name.clone(), value);
-        } else {
-            target.external.push(parameter.name.clone());
-            target.arguments.insert(parameter.name.clone(), value);
-        }
-    }
-
-    hidden.values().for_each(|value| books.mask.add_value(value));
-    if !hidden.is_empty() || !target.generated.is_empty() {
-        let generated: Vec<_> = target.generated.iter().filter_map(|name| package.parameter(name)).collect();
-        target.secrets = checked!(checked!(Vault::open(books)).seal(books, &hidden, &generated));
-    }
-    if let Some(vault) = Vault::peek(books)? {
-        follow_moves(books, &vault, &target, &hidden);
-    }
-    finish(world, owner, &books.ledger, target)
-}
-
-/// A value that moves from the spec to a Secret, or back, is no change, though its fingerprint is another.
-fn follow_moves(books: &mut Books, vault: &Vault, target: &Target, hidden: &Arguments) {
-    let Ledger { settled, partial, running, .. } = &mut books.ledger;
-    for set in settled.iter_mut().chain(partial).chain(running) {
-        for (name, value) in hidden.iter().chain(&target.arguments) {
-            let parameter = target.package.parameter(name);
-            let (plain, secret) = (imprint(parameter, Some(value)), sealed(&vault.key_for(name, value)));
-            let (from, to) = if hidden.contains_key(name) { (plain, secret) } else { (secret, plain) };
-            if set.arguments.get(name).cloned().unwrap_or_else(|| imprint(parameter, None)) == from {
-                set.arguments.insert(name.clone(), to);
-            }
-        }
-    }
-}
-
 /// As [`resolve`], but it reads no Secret and writes nothing: what is not in the spec is as it last was.
 pub(crate) fn assume(
     world: &World,
@@ -262,64 +193,10 @@ pub(crate) fn assume(
 fn finish(world: &World, owner: &Owner, ledger: &Ledger, mut target: Target) -> Checked<Target> {
     let package = target.package.clone();
     for parameter in package.parameters.iter().filter(|parameter| parameter.immutable) {
-        if let Some(fault) = hold(world, owner, ledger, parameter, &mut target)? {
+        if let Some(fault) = immutable::hold(world, owner, ledger, parameter, &mut target)? {
             return stalled("ImmutableParameter", fault);
         }
     }
     target.inputs = input_set(&package, &target.arguments, &target.secrets);
     Ok(Ok(target))
-}
-
-/// Whether immutable parameters are fixed. A first deploy that failed may be corrected in any way.
-pub(crate) fn is_bound(ledger: &Ledger) -> bool {
-    ledger.settled.is_some() || ledger.failure.is_none()
-}
-
-/// Pins an immutable parameter's default, which KUDO would write into the spec, and checks that its value
-/// is the one that stands.
-fn hold(
-    world: &World,
-    owner: &Owner,
-    ledger: &Ledger,
-    parameter: &Parameter,
-    target: &mut Target,
-) -> Result<Option<String>, Need> {
-    let Target { arguments, pinned, secrets, .. } = target;
-    let name = &parameter.name;
-    // For each standing set whose version has the parameter: what it was given, and its default there.
-    let mut standing = Vec::new();
-    for set in ledger.standing().filter(|_| is_bound(ledger)) {
-        if let Ok(package) = package(world, owner, &set.version)?
-            && let Some(declared) = package.parameter(name)
-        {
-            standing.push((set.arguments.get(name), declared.default.clone()));
-        }
-    }
-
-    let secret = secrets.get(name);
-    let mut pin = ledger.pinned.get(name).filter(|_| is_bound(ledger) && secret.is_none()).cloned();
-    if pin.is_none() && !arguments.contains_key(name) && secret.is_none() {
-        pin = match standing.first() {
-            Some((None, default)) => default.clone(),
-            _ => parameter.default.clone(),
-        };
-    }
-    if let Some(value) = pin {
-        arguments.entry(name.clone()).or_insert_with(|| value.clone());
-        pinned.insert(name.clone(), value);
-    }
-
-    let print = |value: Option<&Value>| {
-        value.map_or_else(
-            || imprint(Some(parameter).filter(|p| p.default.is_none()), None),
-            |value| imprint(Some(parameter), Some(value)),
-        )
-    };
-    let wanted = secret.map_or_else(|| print(arguments.get(name)), |key| sealed(key));
-    let mut values =
-        standing.iter().map(|(given, default)| given.cloned().unwrap_or_else(|| print(default.as_ref())));
-    Ok(values.find(|value| *value != wanted).map(|value| {
-        let was = if value.starts_with('#') { "its first value".into() } else { format!("{value:?}") };
-        format!("{} is immutable; set it back to {was}", parameter.title())
-    }))
 }
