@@ -15,9 +15,9 @@ impl Target {
     pub async fn snapshot(&self) -> Result<Snapshot> {
         Ok(Snapshot::take(&self.client, &self.found.owner).await?)
     }
+}
 
-    /// `davit plan VERB` for this instance, as a user would type it.
-    pub fn plan_command(&self, verb: &str, subject: &str) -> String {
-        format!("davit plan {verb} {} {subject}", self.address)
-    }
+/// `davit plan VERB` for the instance at this address, as a user would type it.
+pub fn plan_command(verb: &str, address: &str, subject: &str) -> String {
+    format!("davit plan {verb} {address} {subject}")
 }

@@ -6,7 +6,7 @@ use davit_api::run::{Cause, Progress, State, StepStatus};
 use jiff::Timestamp;
 
 use crate::output::{duration, harmless, one_line};
-use crate::target::Target;
+use crate::target::plan_command;
 
 /// Of what a command wrote to each stream, this many last lines are shown.
 const OUTPUT_LINES: usize = 10;
@@ -43,7 +43,7 @@ pub fn reason(step: &StepStatus) -> String {
 }
 
 /// What goes under a step: what its commands wrote, and how to approve it.
-pub fn details(run: &Run, step: &StepStatus, target: &Target) -> Vec<String> {
+pub fn details(run: &Run, step: &StepStatus, address: &str) -> Vec<String> {
     let mut lines = Vec::new();
     for result in &step.results {
         lines.push(one_line(format_args!(
@@ -62,7 +62,7 @@ pub fn details(run: &Run, step: &StepStatus, target: &Target) -> Vec<String> {
             Cause::Operation { name, .. } => format!("--operation {name}"),
             _ => format!("--run {}", run.spec.sequence),
         };
-        lines.push(one_line(format_args!("to approve: {}", target.plan_command("approve", &subject))));
+        lines.push(harmless(format_args!("to approve: {}", plan_command("approve", address, &subject))));
     }
     lines
 }
@@ -76,7 +76,7 @@ struct Row<'r> {
 }
 
 /// `style` says which stream's colour settings apply.
-pub fn lines(run: &Run, target: &Target, style: &Style) -> Vec<String> {
+pub fn lines(run: &Run, address: &str, style: &Style) -> Vec<String> {
     let branch = |last: bool| if last { ("└─", " ") } else { ("├─", "│") };
     let mut rows = Vec::new();
     for (p, phase) in run.status.phases.iter().enumerate() {
@@ -90,7 +90,7 @@ pub fn lines(run: &Run, target: &Target, style: &Style) -> Vec<String> {
                 progress: &step.progress,
                 state: state(step),
                 reason: self::reason(step),
-                details: details(run, step, target)
+                details: details(run, step, address)
                     .iter()
                     .map(|line| format!("{trunk}  {stem}    {line}"))
                     .collect(),
@@ -124,4 +124,46 @@ pub fn lines(run: &Run, target: &Target, style: &Style) -> Vec<String> {
         lines.push(one_line(&whole.message));
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_tree_shows_skips_retries_output_and_approvals() {
+        let stdout = format!("{}\x1b[2Jdone\n", "line\n".repeat(OUTPUT_LINES));
+        let results =
+            json!([{"task": "flush", "pod": "x-0", "exitCode": 3, "stdout": stdout, "stderr": "oh"}]);
+        let steps = json!([
+            {"name": "a", "state": "Succeeded", "skipped": true},
+            {"name": "b", "state": "Running", "retries": 2, "retryAt": "2027-01-01T00:00:00Z", "results": results},
+            {"name": "c", "state": "Running", "approval": "t", "message": "awaits approval"},
+        ]);
+        let run = json!({
+            "spec": {
+                "operator": "o", "instance": "x", "sequence": 4, "plan": "p",
+                "cause": {"reason": "Operation", "kind": "K", "name": "n"},
+                "inputs": {"version": "1", "startTime": "2027-01-01T00:00:00Z"},
+            },
+            "status": {"state": "Running", "phases": [{"name": "main", "state": "Running", "steps": steps}]},
+        });
+        let lines = lines(&Run::read(&run).unwrap(), "--instance x", &Style::new().force_styling(false));
+        assert!(!lines.concat().contains('\x1b'));
+        let mut lines: Vec<_> = lines.iter().skip(2).map(one_line).collect();
+        lines.dedup();
+        let expected = [
+            "├─ a Skipped",
+            "├─ b Retrying (retry 2)",
+            "│ flush in x-0: exit code 3",
+            "│ … 1 more",
+            "│ > line",
+            "│ > \\u{1b}[2Jdone",
+            "│ > oh",
+            "└─ c Waiting awaits approval",
+            "to approve: davit plan approve --instance x --operation n",
+        ];
+        assert_eq!(lines, expected);
+    }
 }

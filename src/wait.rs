@@ -90,7 +90,7 @@ impl<'t> Waiter<'t> {
         runs.sort_by_key(|run| !run.state().has_ended());
         let mut passing = Vec::new();
         for run in &runs {
-            let lines = tree::lines(run, self.target, &Style::new().for_stderr());
+            let lines = tree::lines(run, &self.target.address, &Style::new().for_stderr());
             match self.terminal {
                 None => self.tell(run),
                 Some(_) if run.state().has_ended() => lines.iter().for_each(output::aside),
@@ -145,7 +145,7 @@ impl<'t> Waiter<'t> {
                 };
                 let line = one_line(format_args!("{}/{} {state}{detail}", phase.name, step.name));
                 self.say(format!("{}/{p}/{s}", run.name), format!("  {line}"));
-                let details = tree::details(run, step, self.target);
+                let details = tree::details(run, step, &self.target.address);
                 if !details.is_empty() {
                     self.say(
                         format!("{}/{p}/{s}/details", run.name),

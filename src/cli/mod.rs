@@ -74,7 +74,7 @@ pub enum Command {
     Uninstall(Uninstall),
     /// Run one of an instance's operations, and follow it
     #[command(
-        after_help = "Examples:\n  davit run backup --instance db\n  davit run restore --instance db -p backup=monday --approve"
+        after_help = "Examples:\n  davit run backup --instance db\n  davit run restore --instance db -p file=monday.sql.gz --approve"
     )]
     Run(Run),
     /// Put an instance's version and arguments back to the last that worked

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::cli::{Cluster, Format, Run, Wait};
 use crate::output::{self, harmless};
-use crate::target::Target;
+use crate::target::{Target, plan_command};
 use crate::wait::Waiter;
 
 pub async fn run(cluster: &Cluster, run: Run) -> Result<()> {
@@ -54,8 +54,8 @@ pub async fn launch(
     say(format!("{key} created"));
 
     let outcome = if operation.destructive && !approved {
-        let [approve, cancel] =
-            ["approve", "cancel"].map(|verb| target.plan_command(verb, &format!("--operation {}", key.name)));
+        let [approve, cancel] = ["approve", "cancel"]
+            .map(|verb| plan_command(verb, &target.address, &format!("--operation {}", key.name)));
         Err(anyhow::anyhow!(
             "{key} is destructive, and does not start until it is approved:\n  {approve}\nTo withdraw it:\n  {cancel}"
         ))

@@ -77,7 +77,7 @@ fn status(target: &Target, snapshot: &Snapshot, format: Output) {
         run.name == latest.name || !run.state().has_ended() || led_here
     };
     for run in snapshot.runs.iter().filter(is_shown) {
-        output::write(&format!("\n{}\n", tree::lines(run, target, &Style::new()).join("\n")));
+        output::write(&format!("\n{}\n", tree::lines(run, &target.address, &Style::new()).join("\n")));
         run.status.warnings.iter().for_each(output::warning);
     }
 }

@@ -91,7 +91,7 @@ fn run_checks_follows_and_prints_an_operation() {
     on(&lab, "run save -p mode=loud").fails_with("one of ok, fail, hold");
     on(&lab, "run save -p mood=ok").fails_with("the operation save has no parameter mood");
     on(&lab, "run save --name Big").fails_with("lower-case letters");
-    assert_has(&lab.davit(&["get", "operations"]).stderr, "No operations in the namespace cli-run");
+    assert_eq!(lab.listed("operations"), Vec::<Value>::new());
 
     let ran = on(&lab, "run save --name one -p note=a\x1b[2Jb");
     assert_has(&ran.stderr, "main/work Succeeded");
@@ -118,7 +118,7 @@ fn run_checks_follows_and_prints_an_operation() {
     on(&lab, "plan cancel --operation slow").fails_with("has already ended: Cancelled");
     let listed = lab.davit(&["get", "operations"]).ok();
     assert!(listed.lines().any(|line| line.starts_with("slow") && line.contains("Cancelled")), "{listed}");
-    assert_eq!(lab.davit(&["get", "instances", "-o", "json"]).json().items(&["items"]).len(), 1);
+    assert_eq!(lab.listed("instances").len(), 1);
 }
 
 #[test]
@@ -206,7 +206,9 @@ fn rollback_goes_to_the_last_inputs_that_worked() {
     on(&lab, "rollback --to 3").fails_with("did not work");
     on(&lab, "rollback --to 99").fails_with("has no run 99");
 
-    let second = versioned(&lab, "2.0.0").parameter("name: extra, default: a");
+    let second = (versioned(&lab, "2.0.0").parameter("name: extra, default: a"))
+        .template("from", &config_map("from", "{{ .Previous.OperatorVersion }}"))
+        .plan("upgrade", &["from", "work"]);
     on(&lab, &format!("upgrade {} -p extra=b --wait", second.path())).ok();
     assert_has(&on(&lab, "rollback --to 2 --wait").ok(), "spec.davit.version: 2.0.0 -> 1.0.0");
     let expected = json!({"storage": {"class": "fast", "size": "5Gi"}, "token": "hunter2", "davit": {"version": "1.0.0"}});

@@ -37,10 +37,6 @@ fn overdue(lab: &Lab, name: &str, more: Value) -> Value {
     schedule
 }
 
-fn operations(lab: &Lab) -> Vec<Value> {
-    lab.davit(&["get", "operations", "-o", "json"]).json().items(&["items"]).to_vec()
-}
-
 #[test]
 fn a_missed_time_runs_once_and_never_again() {
     let lab = lab("cron-missed");
@@ -48,7 +44,7 @@ fn a_missed_time_runs_once_and_never_again() {
     let long = format!("{}.{}", "a".repeat(60), "b".repeat(60));
     lab.create(&overdue(&lab, &long, json!({})));
     let schedule = lab.until("PlanSchedule", &long, |s| !s["status"]["lastSuccessTime"].is_null());
-    let made = operations(&lab);
+    let made = lab.listed("operations");
     assert_eq!(
         made.iter().map(Object::name).collect::<Vec<_>>(),
         [schedule.text(&["status", "lastOperation"])]
@@ -59,7 +55,7 @@ fn a_missed_time_runs_once_and_never_again() {
     lab.ready("x");
     lab.kill();
     lab.kubectl(&["delete", "planschedule", &long]).ok();
-    assert_eq!(operations(&lab).len(), 1);
+    assert_eq!(lab.listed("operations").len(), 1);
     lab.kubectl(&["delete", made[0].text(&["kind"]), made[0].name()]).ok();
     let mut restored = manifest(&lab, &long, json!({}));
     restored["metadata"]["annotations"] = schedule["metadata"]["annotations"].clone();
@@ -80,7 +76,7 @@ fn a_missed_time_runs_once_and_never_again() {
         writes.iter().all(|write| !write.contains("planschedules") || write.contains("/later")),
         "{writes:?}"
     );
-    assert_eq!(operations(&lab), Vec::<Value>::new());
+    assert_eq!(lab.listed("operations"), Vec::<Value>::new());
 }
 
 #[test]
@@ -102,7 +98,7 @@ fn the_clock_wakes_a_schedule_which_replaces_and_trims() {
     let schedule =
         lab.until("PlanSchedule", "s", |schedule| !schedule["status"]["lastSuccessTime"].is_null());
     assert_ne!(last(&schedule), first);
-    eventually(|| match operations(&lab).as_slice() {
+    eventually(|| match lab.listed("operations").as_slice() {
         [only] if only.name() != first && only["status"]["state"] == "Succeeded" => Ok(()),
         others => Err(format!("{others:?}")),
     });
@@ -153,6 +149,6 @@ fn what_is_lacking_is_named_until_it_arrives() {
     lab.condition("PlanSchedule", "early", "Reconciling", "there is no instance y");
     lab.put("y", json!({}));
     lab.until("PlanSchedule", "early", |schedule| !schedule["status"]["lastSuccessTime"].is_null());
-    assert_eq!(operations(&lab).len(), 1);
+    assert_eq!(lab.listed("operations").len(), 1);
     assert_eq!(lab.get("PlanSchedule", "foreign")["status"], json!({"observedGeneration": -1}));
 }

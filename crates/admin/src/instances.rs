@@ -57,7 +57,7 @@ pub(crate) async fn kinds(client: &Client) -> Result<Vec<Generated>, Error> {
     Ok(kinds.collect())
 }
 
-/// The instances in a namespace, or in all if it is empty, with the cluster-scoped ones.
+/// The instances in a namespace, or in all if it is empty, and then the cluster-scoped ones.
 pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Found>, Error> {
     let mut found = Vec::new();
     for generated in kinds(client).await?.into_iter().filter(|kind| !kind.is_operation) {
@@ -67,7 +67,9 @@ pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Found>, Error>
             found.push(Found { owner: Owner { operator: operator.clone(), key: object.key() }, object });
         }
     }
-    found.sort_by_key(|found| (found.owner.key.namespace.clone(), found.owner.key.name.clone()));
+    found.sort_by_cached_key(|Found { owner: Owner { key, .. }, .. }| {
+        (key.namespace.is_empty(), key.namespace.clone(), key.name.clone())
+    });
     Ok(found)
 }
 

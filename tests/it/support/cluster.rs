@@ -160,6 +160,12 @@ impl Lab {
         run(&mut self.command(DAVIT, arguments))
     }
 
+    /// What `davit get` lists in this namespace. It shows other tests' cluster-scoped objects too.
+    pub fn listed(&self, what: &str) -> Vec<Value> {
+        let list = self.davit(&["get", what, "-o", "json"]).json();
+        list.items(&["items"]).iter().filter(|item| item.namespace() == self.name).cloned().collect()
+    }
+
     pub fn kubectl(&self, arguments: &[&str]) -> Ran {
         run(&mut self.command(&programs().kubectl, arguments))
     }
