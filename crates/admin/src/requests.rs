@@ -92,7 +92,7 @@ pub async fn rotate(client: &Client, found: &Found, name: &str) -> Result<Reques
     let owed =
         ledger.failure.filter(|failure| !failure.requested).or(ledger.retreat.map(|retreat| retreat.failure));
     if let Some(failure) = owed {
-        let way = "finish it with `davit plan retry`, or undo it with `davit rollback`";
+        let way = "finish it with `davit plan retry`, or undo the edit that led to it";
         return refuse(format!("plan {} of {} did not succeed; first {way}", failure.plan, found.owner.key));
     }
     let is_open = |name: &str| package.find_parameter(name).is_ok_and(|p| p.generate.is_some());
