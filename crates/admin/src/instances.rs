@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::check::{check_package, check_plan};
 use crate::dev::dev_base;
 use crate::install::{self, Installed, amend, create_patiently, install};
+use crate::trial::try_plan;
 use crate::{Error, Fields, refuse};
 
 /// An instance as a user names it. The operator is needed only if two have an instance of that name.
@@ -219,7 +220,7 @@ pub(crate) async fn check(
     // A rollback is the departing version's plan, not this package's. And values from elsewhere are not at
     // hand, while a stand-in for one could fail where the value would not.
     if let Some(plan) = due.as_ref().filter(|plan| *plan != ROLLBACK && settings.arguments_from.is_empty()) {
-        check_plan(package, plan, owner.home(), &owner.key.name, &fields)?;
+        try_plan(client, owner, package, plan, live, &fields).await?;
     }
     Ok(due)
 }

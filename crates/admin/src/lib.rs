@@ -10,6 +10,7 @@ mod instances;
 mod operations;
 mod requests;
 mod rollback;
+mod trial;
 
 pub use check::{Fields, check_package, render_offline};
 pub use dev::{await_reusable, dev_package, redeploy, remove_dev_versions};
