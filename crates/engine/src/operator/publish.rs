@@ -101,6 +101,19 @@ pub(super) fn appraise<'w>(world: &'w World, operator: &str) -> Result<Vec<Appra
     Ok(appraisals)
 }
 
+/// The operator's own CRD for this kind. The command line and the controller both publish, so the other may make
+/// it between two reads. It is read last, and thus found if its kind is seen to be served.
+fn own_crd<'w>(world: &'w World, operator: &str, api: &Api) -> Result<Option<&'w Value>, Need> {
+    if let Some(listed) = crds_of(world, operator)?.into_iter().find(|crd| crd.name() == api.crd_name()) {
+        return Ok(Some(listed));
+    }
+    world.list(&Query { marked: true, ..Query::all(GroupKind::crd()) })?;
+    world.kind(&api.group_kind())?;
+    let mark = Owner::operator(operator).mark();
+    let crd = world.object(&GroupKind::crd().named("", &api.crd_name()))?;
+    Ok(crd.filter(|crd| crd.annotation(marks::OWNER) == Some(&mark)))
+}
+
 /// Who has this kind already, given that the operator that wants it has no CRD.
 fn taken(world: &World, api: &Api) -> Result<Option<String>, Need> {
     let mut crds = world.list(&Query { marked: true, ..Query::all(GroupKind::crd()) })?;
@@ -118,9 +131,8 @@ fn taken(world: &World, api: &Api) -> Result<Option<String>, Need> {
 /// Why installing this package would come to nothing.
 pub fn admit(world: &World, package: &Package) -> Result<Option<String>, Need> {
     let mut refusal = refusal(world, package)?;
-    let own = crds_of(world, &package.name)?;
     for api in [&package.api].into_iter().chain(package.operations.values().map(|operation| &operation.api)) {
-        if refusal.is_none() && own.iter().all(|crd| crd.name() != api.crd_name()) {
+        if refusal.is_none() && own_crd(world, &package.name, api)?.is_none() {
             refusal = taken(world, api)?;
         }
     }
@@ -157,7 +169,7 @@ fn publish_one(
     mut wanted: Value,
 ) -> Result<Publication, Need> {
     let api = api_of(&wanted);
-    let live = crds_of(world, operator)?.into_iter().find(|crd| crd.name() == wanted.name());
+    let live = own_crd(world, operator, &api)?;
     if live.is_none()
         && let Some(refusal) = taken(world, &api)?
     {
