@@ -95,7 +95,7 @@ plans:
         steps:
           - {name: credentials, tasks: [credentials]}
           - {name: server, tasks: [server]}
-          - {name: accounts, tasks: [accounts], timeout: 1m, retry: {limit: 3, backoff: 5s}}
+          - {name: accounts, tasks: [accounts], timeout: 1m, retry: {limit: 2, backoff: 3s}}
 
   backup-settings:
     phases:

@@ -35,6 +35,7 @@ fn a_database_keeps_its_rows_and_its_secrets() {
 
     let file = db.backups_are_whole_or_absent();
     db.passwords_rotate();
+    db.a_rotation_that_fails_can_be_finished();
     db.a_backup_restores(&file);
     db.change(json!({"backup": {"schedule": "* * * * *"}}));
     db.a_user_chooses_the_password();
@@ -167,6 +168,28 @@ impl Database {
         self.make("MysqlPasswordRotation", "first", json!({"instance": "db"}));
         self.site.ended("mysqlpasswordrotation", "first", "Succeeded");
         let new = self.note_passwords();
+        self.assert_only(&new, &old);
+    }
+
+    fn a_rotation_that_fails_can_be_finished(&mut self) {
+        let old = self.note_passwords();
+        // Without this privilege the script changes root@localhost's password, and fails at its next statement.
+        self.login("root", &old[1], "REVOKE GRANT OPTION ON *.* FROM davit@localhost").ok();
+        self.make("MysqlPasswordRotation", "second", json!({"instance": "db"}));
+        assert_has(self.site.ended("mysqlpasswordrotation", "second", "Failed").text(&["message"]), "denied");
+        self.holds("Stalled");
+        let new = self.note_passwords();
+        assert!(new[0] != old[0] && new[1] != old[1]);
+
+        self.login("root", &old[1], "GRANT USAGE ON *.* TO davit@localhost WITH GRANT OPTION").ok();
+        self.site.davit(&["plan", "retry", "--instance", "db", "--wait"]).ok();
+        self.holds("Ready");
+        assert_eq!(self.note_passwords(), new);
+        self.assert_only(&new, &old);
+    }
+
+    #[track_caller]
+    fn assert_only(&self, new: &[String; 2], old: &[String; 2]) {
         for (user, old, new) in [("app", &old[0], &new[0]), ("root", &old[1], &new[1])] {
             assert_eq!(self.login(user, new, "SELECT COUNT(*) FROM notes").ok(), "2\n");
             self.login(user, old, "DO 1").fails_with("Access denied");
