@@ -75,7 +75,7 @@ pub async fn sandbox(command: cli::Sandbox) -> Result<()> {
 }
 
 /// Quoted for a POSIX shell.
-fn quoted(path: &Path) -> String {
+pub fn quoted(path: &Path) -> String {
     format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
 

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use davit_sandbox::{Options, Sandbox};
+
 use crate::support::*;
 
 /// The command lines of the processes that mention `dir` or work in it.
@@ -25,29 +27,48 @@ fn the_demo_ends_by_itself_and_leaves_nothing() {
     let demo = run(Command::new(DAVIT).arg("demo").env("TMPDIR", dir.path()).env("KUBECONFIG", &kubeconfig));
     assert_has(&demo.stderr, "pods are simulated");
     let results = demo.ok();
-    assert_eq!(results.matches("Succeeded").count(), 3, "{results}");
+    let runs = results.lines().filter(|line| line.contains("Succeeded"));
+    let plans: Vec<_> = runs.filter_map(|line| line.split_whitespace().nth(1)).collect();
+    assert_eq!(plans, ["deploy", "deploy", "backup"], "{results}");
+    assert_has(&results, ".sql.gz");
     assert_eq!(processes_in(dir.path()), [""; 0]);
     assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
     assert_eq!(fs::read_to_string(&kubeconfig).unwrap(), "the user's own");
 }
 
+/// Not on the shared sandbox, where the corpus has an operator of the same name.
 #[test]
 fn the_demo_tidies_up_on_a_users_cluster() {
-    let lab = Lab::idle("visitor");
-    let context = lab.kubectl(&["config", "current-context"]).ok();
-    assert_has(&lab.davit(&["demo", "--context", context.trim()]).ok(), "GREETING changed");
-    assert_eq!(lab.find("Operator", "website"), None);
-    assert!(lab.find("Namespace", "davit-demo").is_none_or(|namespace| namespace.is_terminating()));
+    let dir = scratch();
+    let sandbox = runtime().block_on(Sandbox::start(dir.path(), programs(), &Options::default())).unwrap();
+    let command = |program: &Path, arguments: &[&str]| {
+        run(Command::new(program)
+            .args(arguments)
+            .env("KUBECONFIG", sandbox.kubeconfig())
+            .env("KUBECACHEDIR", dir.path().join("cache")))
+    };
+    let kubectl = |arguments: &[&str]| command(&programs().kubectl, arguments);
+    let context = kubectl(&["config", "current-context"]).ok();
+    assert_has(&command(DAVIT.as_ref(), &["demo", "--context", context.trim()]).ok(), "config changed");
+    assert_eq!(kubectl(&["get", "operators,operatorversions", "-o", "name"]).ok(), "");
+    let definitions = kubectl(&["get", "crds", "-o", "name"]).ok();
+    assert!(!definitions.contains("mysql"), "{definitions}");
+    let phase =
+        kubectl(&["get", "namespace", "davit-demo", "--ignore-not-found", "-o=jsonpath={.status.phase}"])
+            .ok();
+    assert!(["", "Terminating"].contains(&phase.as_str()), "{phase}");
+}
+
+struct Running<'a>(&'a str);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        offline(&["sandbox", "down", "--dir", self.0]);
+    }
 }
 
 #[test]
 fn a_sandbox_comes_up_with_a_controller_and_goes_down_whole() {
-    struct Running<'a>(&'a str);
-    impl Drop for Running<'_> {
-        fn drop(&mut self) {
-            offline(&["sandbox", "down", "--dir", self.0]);
-        }
-    }
     programs();
     let parent = scratch();
     let dir = parent.path().join("it's here");
@@ -61,4 +82,49 @@ fn a_sandbox_comes_up_with_a_controller_and_goes_down_whole() {
     assert!(processes_in(&dir).len() >= 4 || !cfg!(target_os = "linux"));
     drop(running);
     assert_eq!((processes_in(&dir), dir.exists()), (vec![], false));
+}
+
+/// What the tests on real pods cannot show, as their volumes do not grow and must be handed over by root.
+#[test]
+fn the_mysql_package_grows_its_volumes_in_a_restricted_namespace() {
+    let kubectl = &programs().kubectl;
+    let dir = scratch();
+    let running = Running(dir.path().to_str().unwrap());
+    let kubeconfig = offline(&["sandbox", "up", "--dir", running.0]).ok();
+    let command = |program: &Path, line: &str| {
+        let mut command = Command::new(program);
+        run(command
+            .args(line.split(' '))
+            .env("KUBECONFIG", kubeconfig.trim_end())
+            .env("KUBECACHEDIR", dir.path().join("cache")))
+    };
+    let davit = |line: &str| command(DAVIT.as_ref(), line);
+    let get = |object: &str| command(kubectl, &format!("get {object} -o json")).json();
+    command(kubectl, "label namespace default pod-security.kubernetes.io/enforce=restricted").ok();
+
+    davit("install mysql --instance 1st").fails_with("must start with a letter");
+    let placed = "-p scheduling.tolerations=[{operator:\tExists}] -p scheduling.nodeSelector.a=no -p podAnnotations.b=\"\nc:";
+    davit(&format!("install mysql --instance db -p chownVolumes=false {placed} --wait")).ok();
+    let pod = get("pod/db-0");
+    assert_eq!((&pod["spec"]["nodeSelector"], pod.annotation("b")), (&json!({"a": "no"}), Some("\"\nc:")));
+    assert_eq!(pod["spec"]["tolerations"], json!([{"operator": "Exists"}]));
+
+    davit("update --instance db -p storage.size=20Gi -p backup.size=30Gi -p backup.keep=3 --wait").ok();
+    assert_eq!(get("pvc/db-backups")["spec"]["resources"]["requests"]["storage"], "30Gi");
+    eventually(|| {
+        let outputs = get("mysql/db")["status"]["outputs"].take();
+        (outputs["capacity"] == "20Gi").then_some(()).ok_or(outputs.to_string())
+    });
+    davit("run backup --instance db").ok();
+
+    for (argument, refusal) in [
+        ("database=other", "immutable"),
+        ("storageClass=fast", "immutable"),
+        ("config.skip-grant-tables=", "is set by the package"),
+        ("config.a\nb=1", "is not the name of a server option"),
+    ] {
+        davit(&format!("update --instance db -p {argument}")).fails_with(refusal);
+    }
+    davit("run restore --instance db -p file=../data.sql.gz --approve").fails_with("file");
+    assert_eq!(get("pod/db-0").uid(), pod.uid());
 }
