@@ -28,4 +28,5 @@ mod schedules;
 mod secrets;
 mod support;
 mod tasks;
+mod tutorial;
 mod volumes;
