@@ -22,4 +22,6 @@ pub use scope::Scope;
 pub use work::{Check, Command, Manifest, RenderedPlan, Work};
 
 #[cfg(test)]
+mod situation_tests;
+#[cfg(test)]
 mod tests;
