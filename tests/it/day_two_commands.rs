@@ -322,7 +322,7 @@ fn dev_deploys_each_save_and_outlives_a_broken_one() {
     let mut dev = Background::start(&lab, &["dev", dir, "--instance", "x", "-p", "who=b"]);
     dev.says("Watching", 1);
     let first = lab.ready("x").text(&["status", "version"]).to_owned();
-    assert!(first.starts_with("1.0.0+dev."), "{first}");
+    assert!(first.starts_with("1.0.0-dev-"), "{first}");
 
     let saves = [
         ("{{ .Params.who }}2", "b2"),

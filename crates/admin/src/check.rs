@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use davit_api::Arguments;
 use davit_api::run::{FailureInputs, OperationInputs};
 use davit_package::{DEPLOY, Package, Parameter};
-use davit_render::{Context, Earlier, Form, RenderError, RenderedPlan, Situation, render, render_in};
+use davit_render::{Context, Earlier, Form, RenderError, RenderedPlan, Situation, render_in};
 use serde_json::Value;
 
 use crate::{Error, refuse};
@@ -13,7 +13,7 @@ use crate::{Error, refuse};
 /// Arguments by their field in an instance's spec.
 pub type Fields = BTreeMap<String, Value>;
 
-/// Renders a plan away from any instance, so with a seed of zeros.
+/// Renders a plan away from any instance, so with a seed of zeros, and stand-ins for what a run would know.
 pub fn render_offline(
     package: &Package,
     plan: &str,
@@ -22,7 +22,8 @@ pub fn render_offline(
     fields: &Fields,
     form: Form,
 ) -> Result<RenderedPlan, Error> {
-    Ok(render(package, &context(plan, namespace, instance, package.arguments(fields)?, form))?)
+    let context = context(plan, namespace, instance, package.arguments(fields)?, form);
+    Ok(render_in(package, &context, &situations(package, &context).into_iter().next().unwrap_or_default())?)
 }
 
 fn context(plan: &str, namespace: &str, instance: &str, arguments: Arguments, form: Form) -> Context {

@@ -14,18 +14,15 @@ use crate::instances::relocate;
 use crate::requests::new_request;
 use crate::{Error, Fields, Found, await_gone, refuse};
 
-const MARK: &str = "+dev.";
-
 /// The version that this one is a development state of, if it is one.
 pub(crate) fn dev_base(version: &str) -> Option<Version> {
-    Version::parse(version.split_once(MARK)?.0)
+    Version::parse(version)?.dev_base()
 }
 
-/// The package in these files, as version `<operatorVersion>+dev.<digest>`. Every line keeps its number.
+/// The package in these files, as version `<operatorVersion>-dev-<digest>`. Every line keeps its number.
 pub fn dev_package(mut files: Files) -> Result<Package, Error> {
     let written = Package::load(files.clone())?.version;
-    let base = written.as_str().split('+').next().unwrap_or_default();
-    let version = format!("{base}{MARK}{}", &short_digest(&json!(files))[..10]);
+    let version = written.in_development(&short_digest(&json!(files)));
     for (_, text) in files.iter_mut().filter(|(path, _)| path.starts_with("operator.")) {
         let root = davit_yaml::parse(text).ok().and_then(|documents| documents.into_iter().next());
         if let Some(Kind::Map(entries)) = root.map(|root| root.kind)

@@ -66,3 +66,14 @@ pub async fn refresh(client: &Client) -> Result<Vec<ObjectKey>, Error> {
         result => result,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// If this fails, raise `REVISION`, unless that has been done since the last release.
+    #[test]
+    fn a_change_of_the_crds_comes_with_a_revision() {
+        assert_eq!((REVISION, short_digest(&DEFINITIONS.into()).as_str()), (2, "04b5ba529de7442f"));
+    }
+}

@@ -3,6 +3,9 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+const DEV: &str = "-dev-";
+const DEV_DIGITS: usize = 10;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Version {
     text: String,
@@ -24,9 +27,21 @@ impl Version {
         &self.text
     }
 
-    /// As `>`, but versions that differ only in build metadata are neither earlier nor later.
+    /// The text of a development state of this version. It has no `+`, as templates put versions in labels.
+    pub fn in_development(&self, digest: &str) -> String {
+        format!("{}{DEV}{digest:.DEV_DIGITS$}", self.text.split('+').next().unwrap_or_default())
+    }
+
+    /// The version that this one is a development state of, if it is one.
+    pub fn dev_base(&self) -> Option<Self> {
+        let (base, digest) = self.text.rsplit_once(DEV)?;
+        Self::parse(base)
+            .filter(|_| digest.len() == DEV_DIGITS && digest.chars().all(|c| c.is_ascii_hexdigit()))
+    }
+
+    /// As `>`, but a version and its development states are neither earlier nor later than each other.
     pub fn is_later_than(&self, other: &Self) -> bool {
-        self.number.cmp_precedence(&other.number).is_gt()
+        self.dev_base().as_ref().unwrap_or(self) > other.dev_base().as_ref().unwrap_or(other)
     }
 
     pub fn major_minor(&self) -> (u64, u64) {
