@@ -293,3 +293,45 @@ fn the_unchanged_mysql_package_of_kudo_offers_backup_and_restore() {
     lab.davit(&["update", "--instance", "db", "-p", "BACKUP_FILE=next.sql", "--wait"]).ok();
     assert_eq!(lab.history("db"), ["deploy", "backup", "backup", "restore", "backup"]);
 }
+
+#[test]
+fn an_operation_that_has_stopped_the_application_lets_nothing_pass() {
+    let lab = Lab::new("op-holding");
+    lab.install(
+        &database(&lab)
+            .step("restore", 1, "approval: true")
+            .with("operations: {restore: {destructive: false}}"),
+    );
+    lab.put("a", json!({}));
+    lab.ask("Restore", "r", json!({"instance": "a"}));
+    lab.state("Restore", "r", "Running", "awaits approval");
+    lab.put("a", json!({"colour": "blue"}));
+    lab.waiting("a", "plan deploy is next");
+    assert_eq!(lab.get("Deployment", "a-app")["spec"]["replicas"], 0);
+    approve(&lab, "Restore", "r");
+    lab.ready("a");
+    assert_eq!(lab.history("a"), ["deploy", "restore", "deploy"]);
+}
+
+#[test]
+fn after_an_edit_that_failed_or_is_invalid_operations_use_the_inputs_that_worked() {
+    let lab = Lab::new("op-standing");
+    let package = database(&lab)
+        .parameter("name: check, default: ok")
+        .template("check", &job("check", "{{ .Params.check }}"))
+        .template("note", &config_map("{{ .Operation.Name }}", "{{ .Params.colour }}"));
+    lab.install(&package.plan("deploy", &["check", "config"]).plan("backup", &["note"]));
+    lab.put("a", json!({"colour": "blue"}));
+    lab.ready("a");
+    for (name, spec) in [
+        ("failed", json!({"colour": "green", "check": "fail"})),
+        ("invalid", json!({"colour": "green", "davit": {"version": "9.0.0"}})),
+    ] {
+        lab.put("a", spec);
+        lab.stalled("a", "");
+        lab.ask("Backup", name, json!({"instance": "a"}));
+        lab.state("Backup", name, "Succeeded", "");
+        assert_eq!(lab.get("ConfigMap", &format!("a-{name}"))["data"]["v"], "blue");
+        lab.stalled("a", "");
+    }
+}

@@ -15,7 +15,8 @@ fn database(lab: &Lab, version: &str) -> Package {
         .template("auth", AUTH)
         .template(
             "config",
-            &config_map("config", "{{ .Params.colour }} {{ .OperatorVersion }} {{ now | unixEpoch }}"),
+            &(config_map("config", "{{ .OperatorVersion }} {{ now | unixEpoch }}")
+                + "  {{ .Params.colour }}: x"),
         )
         .template("data", &claim("data"))
         .template("app", &deployment("app", "ok", consumer, ""))
@@ -118,4 +119,9 @@ fn promise_9_a_restored_cluster_carries_on() {
     new.mark("instance", "a", "recreate", "PersistentVolumeClaim/a-data@1");
     new.until("PersistentVolumeClaim", "a-data", |_| true);
     new.ready("a");
+
+    // Whoever restored an object does not keep a field that the package drops.
+    new.patch("instance", "a", json!({"spec": {"colour": "green"}}));
+    let config = new.until("ConfigMap", "a-config", |map| map["data"]["green"] == "x");
+    assert!(config["data"]["blue"].is_null());
 }

@@ -138,3 +138,13 @@ fn kubectl_scales_a_cluster_scoped_instance_that_has_an_operation() {
     lab.kubectl(&["delete", "singleton/only"]).ok();
     assert!(lab.find("Deployment", "only-app").is_none());
 }
+
+#[test]
+fn each_item_gets_a_job_of_its_own_even_under_one_name() {
+    let lab = Lab::new("each-job");
+    let package = lab.package("1.0.0").typed().template("job", &job("job", "ok")).plan("deploy", &["job"]);
+    lab.install(&package.step("deploy", 0, "forEach: {items: '[1, 2, 3]'}"));
+    lab.put("a", json!({}));
+    lab.ready("a");
+    assert_eq!(lab.applies("jobs/a-job"), 3);
+}

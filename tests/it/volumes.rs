@@ -138,3 +138,49 @@ fn a_lost_claim_of_a_stateful_set_stalls_until_someone_accepts_it() {
     lab.mark("instance", "a", "recreate", "PersistentVolumeClaim/data-a-db-1@1");
     lab.ready("a");
 }
+
+#[test]
+fn claims_outlive_a_set_that_would_take_them_and_are_watched_while_it_rests() {
+    let lab = Lab::new("sparing");
+    let set = stateful_set("db", "1Gi", "").replace("replicas: 2", "replicas: {{ .Params.count }}")
+        + "  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}\n";
+    let package = database(&lab).parameter("name: count, type: integer, default: 3").template("fickle", &set);
+    lab.install(&package.plan("deploy", &["fickle"]));
+    for count in [3, 0] {
+        lab.put("a", json!({"count": count}));
+        lab.ready("a");
+    }
+    lab.delete("PersistentVolumeClaim", "data-a-db-2");
+    lab.stalled("a", "PersistentVolumeClaim/data-a-db-2 held data and is missing");
+    lab.delete("instance", "a");
+    lab.gone("instance", "a");
+    for name in ["data-a-db-0", "data-a-db-1"] {
+        let claim = lab.get("PersistentVolumeClaim", name);
+        assert!(!claim.is_terminating() && claim.items(&["metadata", "ownerReferences"]).is_empty());
+    }
+}
+
+#[test]
+fn expanding_by_hand_fails_no_plan_and_restarts_no_pod() {
+    let lab = Lab::new("by-hand");
+    lab.install(&database(&lab).template("data", &claim("data")).plan("deploy", &["config+data", "set"]));
+    lab.put("a", json!({}));
+    lab.ready("a");
+    lab.patch(
+        "PersistentVolumeClaim",
+        "a-data",
+        json!({"spec": {"resources": {"requests": {"storage": "5Gi"}}}}),
+    );
+    lab.until("PersistentVolumeClaim", "a-data", |claim| claim["status"]["capacity"]["storage"] == "5Gi");
+    lab.kubectl(&["rollout", "restart", "statefulset/a-db"]).ok();
+    lab.kubectl(&["rollout", "status", "statefulset/a-db"]).ok();
+    lab.put("a", json!({"colour": "blue"}));
+    lab.ready("a");
+
+    let (before, set) = (pods(&lab), lab.get("StatefulSet", "a-db"));
+    lab.kubectl(&["delete", "--cascade=orphan", "--wait=false", "statefulset/a-db"]).ok();
+    lab.until("StatefulSet", "a-db", |new| new.uid() != set.uid() && new["status"]["readyReplicas"] == 2);
+    lab.davit(&["plan", "trigger", "--instance", "a", "--name", "deploy", "--wait"]).ok();
+    assert_eq!(lab.get("StatefulSet", "a-db")["spec"]["template"], set["spec"]["template"]);
+    assert_eq!(pods(&lab), before);
+}

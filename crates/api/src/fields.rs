@@ -9,6 +9,9 @@ use crate::{FIELD_MANAGER, Object, short_digest};
 
 const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
+/// The set of an object whose fields are all on record as others'.
+const NONE: &str = "null";
+
 /// Replaces `managedFields`, which can outweigh the object, with Davit's own set as text. It must be
 /// [stripped](strip) before the object is sent anywhere.
 pub fn condense(object: &mut Value) {
@@ -17,6 +20,9 @@ pub fn condense(object: &mut Value) {
     };
     let all = object.unset(MANAGED_FIELDS).unwrap_or_default();
     let Some(mut set) = all.items(&[]).iter().find(ours).map(|entry| entry["fieldsV1"].clone()) else {
+        if !all.items(&[]).is_empty() {
+            object.set(MANAGED_FIELDS, NONE);
+        }
         return;
     };
     // Davit patches its own annotations, and that moves them to another set.
@@ -30,6 +36,28 @@ pub fn condense(object: &mut Value) {
     }
     set.sort_all_objects();
     object.set(MANAGED_FIELDS, set.to_string());
+}
+
+fn first_field() -> Value {
+    json!({"f:metadata": {"f:labels": {format!("f:{}", crate::marks::MANAGED): {}}}})
+}
+
+/// The merge patch for an object of which Davit manages no field, as after a restore. Whoever restored it has all
+/// of them, and a field that a template drops would stay for its sake. The patch clears that record.
+pub fn reclaim(object: &Value) -> Option<Value> {
+    let entry = json!({
+        "manager": FIELD_MANAGER,
+        "operation": "Apply",
+        "apiVersion": object["apiVersion"],
+        "fieldsType": "FieldsV1",
+        "fieldsV1": first_field(),
+    });
+    (object.at(MANAGED_FIELDS) == NONE).then(|| json!({"metadata": {"managedFields": [entry]}}))
+}
+
+/// Whether it has been [reclaimed](reclaim), and not applied since.
+pub fn is_blank(object: &Value) -> bool {
+    managed(object) == first_field()
 }
 
 pub fn strip(object: &mut Value) {

@@ -26,7 +26,7 @@ pub const WANTED: &str = "davit.dev/wanted";
 pub const RUN: &str = "davit.dev/run";
 /// Annotation on a Job: its `ttlSecondsAfterFinished`, withheld until its outcome is recorded.
 pub const TTL: &str = "davit.dev/ttl-seconds-after-finished";
-/// Annotation on a Job or Pod: the attempt of its step that made it, if not the first.
+/// Annotation on a Job or Pod: the step that made it, and which attempt at that step.
 pub const ATTEMPT: &str = "davit.dev/attempt";
 /// Annotation on a Job: it is to be suspended once it has finished, so that a restore does not run it again.
 pub const ONCE: &str = "davit.dev/once";

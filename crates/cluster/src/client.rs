@@ -67,7 +67,7 @@ pub(crate) fn escape(text: &str) -> String {
 
 /// Drops the bulk that nothing reads, since objects may be kept in memory for long.
 pub(crate) fn slim(mut object: Value) -> Value {
-    if object.label(marks::MANAGED).is_some() {
+    if object.annotation(marks::OWNER).or(object.annotation(marks::HOLDERS)).is_some() {
         davit_api::fields::condense(&mut object);
     } else {
         davit_api::fields::strip(&mut object);

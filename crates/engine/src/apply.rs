@@ -7,7 +7,7 @@ use davit_render::{Manifest, kinds};
 use serde_json::Value;
 
 use crate::books::Books;
-use crate::compose::compose;
+use crate::compose::{compose, make_way};
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
 use crate::{Action, Need, Outcome, jobs, observe, replace, restart, volumes, workload};
@@ -19,6 +19,8 @@ pub(crate) struct Applier<'a, 'w> {
     /// `phase/step`.
     pub path: &'a str,
     pub purpose: &'a str,
+    /// Whether the step is one of several that a `forEach` became.
+    pub repeated: bool,
     /// All that the step applies.
     pub wanted: &'a [(ObjectKey, &'a Manifest)],
 }
@@ -61,10 +63,7 @@ impl<'w> Applier<'_, 'w> {
         let Books { world, owner, .. } = *self.books;
         let claim = ownership::classify(world.object(key)?, owner);
         let one_off = kinds::is_one_off(key.type_name());
-        let attempt = jobs::attempt(self.path, self.status.retries);
-        let ours_now = matches!(claim, Claim::Ours(live) if one_off
-            && live.annotation(marks::RUN) == Some(&self.run.id())
-            && attempt.as_deref().is_none_or(|attempt| live.annotation(marks::ATTEMPT) == Some(attempt)));
+        let ours_now = matches!(claim, Claim::Ours(live) if one_off && self.has_made(live, manifest));
         // The refusal that led to deleting an object says nothing of making it anew.
         let replacing = self.books.ledger.entry(key).is_some_and(|entry| entry.replacing);
         let first =
@@ -108,7 +107,7 @@ impl<'w> Applier<'_, 'w> {
             }
             Claim::Ours(live) if one_off => {
                 self.books.writes.push(Action::delete(live).purpose(self.purpose));
-                Health::Waiting("an earlier run's is being deleted".into())
+                Health::Waiting("an earlier one of that name is being deleted".into())
             }
             Claim::Ours(live) => self.write(key, manifest, Some(live))?,
             Claim::Shared { live, others, .. } if others.is_empty() => {
@@ -134,6 +133,27 @@ impl<'w> Applier<'_, 'w> {
             }
         };
         Ok(health.about(key))
+    }
+
+    fn attempt(&self) -> String {
+        format!("{}#{}", self.path, self.status.retries)
+    }
+
+    /// Whether a Job or Pod is the one that this step means. As in KUDO, a step that names an earlier step's
+    /// again, unchanged, only waits for it.
+    fn has_made(&self, live: &Value, manifest: &Manifest) -> bool {
+        let unchanged = || {
+            let entry = self.books.ledger.entry(&live.key());
+            !self.repeated
+                && self.status.retries == 0
+                && entry.is_some_and(|entry| entry.digest == ownership::content_digest(&manifest.object))
+        };
+        live.annotation(marks::RUN) == Some(&self.run.id())
+            && match live.annotation(marks::ATTEMPT) {
+                Some(attempt) => attempt == self.attempt() || unchanged(),
+                // An earlier release made it.
+                None => self.status.retries == 0,
+            }
     }
 
     fn anew(&self) -> String {
@@ -215,7 +235,10 @@ impl<'w> Applier<'_, 'w> {
         let mut object =
             compose(self.books, &entry, manifest, live, entry.borrowed == self.run.spec.sequence)?;
         if kinds::is_one_off(key.type_name()) {
-            jobs::mark(&mut object, &self.run.id(), jobs::attempt(self.path, self.status.retries));
+            jobs::mark(&mut object, &self.run.id(), &self.attempt());
+        }
+        if let Some(patch) = live.and_then(|live| make_way(&object, live)) {
+            return Ok(self.prepare(patch, Health::Waiting("being applied".into())));
         }
         let purpose = &if entry.replacing && live.is_none() { self.anew() } else { self.purpose.into() };
         if kinds::pod_template(key.type_name()).is_none() && !kinds::is_one_off(key.type_name()) {
@@ -233,9 +256,7 @@ impl<'w> Applier<'_, 'w> {
         if let Some(source) = needed.find(|source| !self.status.applied.contains(&source.id())) {
             return Ok(Health::Waiting(format!("waits for {source}")));
         }
-        if let Some(patch) = live.and_then(|live| workload::leave_rolling_update(&object, live)) {
-            return Ok(self.prepare(patch, Health::Waiting("being applied".into())));
-        }
+
         if live.is_none() && !entry.replacing {
             self.record(key, manifest).config.clear();
         }

@@ -117,7 +117,7 @@ impl<'w> Books<'w> {
             until: None,
             memory: world.memory.clone(),
             package: None,
-            mask: Mask::default(),
+            mask: Mask::new(owner),
         };
 
         let behind = own.map_or(0, |own| own.revision) < books.ledger.revision;

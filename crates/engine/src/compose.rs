@@ -6,9 +6,10 @@ use davit_render::Manifest;
 use serde_json::Value;
 
 use crate::books::Books;
-use crate::{Need, Query, ownership, restart};
+use crate::{Action, Need, Query, ownership, restart, volumes, workload};
 
 pub(crate) const POD_ANNOTATIONS: &[&str] = &["spec", "template", "metadata", "annotations"];
+const RESTARTED: &str = "kubectl.kubernetes.io/restartedAt";
 const REPLICAS: &[&str] = &["spec", "replicas"];
 
 /// The object, in the namespace that it belongs in.
@@ -46,11 +47,20 @@ pub(crate) fn compose(
         }
     }
 
+    let is_claim = entry.key.type_name() == ("", "PersistentVolumeClaim");
+    if let Some(live) = live.filter(|live| is_claim && volumes::size(live) > volumes::size(&object)) {
+        // If someone else has expanded it, there is no way back.
+        leave(&mut object, live, &volumes::STORAGE.join("."));
+    }
+
     // Pods that outlive their StatefulSet must find the template that they were made from.
     for (name, recorded) in &entry.carried {
         let path = [POD_ANNOTATIONS, &[name]].concat();
         let value = live.map_or(Some(recorded.as_str()), |live| live.at(&path).as_str());
         value.into_iter().for_each(|value| object.set_default(&path, value));
+    }
+    if entry.key.type_name() == ("apps", "StatefulSet") && entry.run > 0 {
+        inherit(books, &mut object, live)?;
     }
     if let Some(replicas) = entry.replicas.filter(|_| live.is_none()) {
         object.set(REPLICAS, replicas);
@@ -59,6 +69,35 @@ pub(crate) fn compose(
         restart::read(books.world, &object, &entry.config)?.stamp(&mut object, live.unwrap_or(&Value::Null));
     }
     Ok(object)
+}
+
+/// Gives a StatefulSet that someone deleted the marks of restarts that its surviving pods have, and keeps them.
+fn inherit(books: &Books, set: &mut Value, live: Option<&Value>) -> Result<(), Need> {
+    let pod = format!("{}-{}", set.name(), set.int(&["spec", "ordinals", "start"]));
+    let (annotations, names) = match live {
+        Some(live) => {
+            let ours = &fields::managed(live)["f:spec"]["f:template"]["f:metadata"]["f:annotations"];
+            (
+                live.at(POD_ANNOTATIONS),
+                if ours[format!("f:{RESTARTED}")].is_null() { &[][..] } else { &[RESTARTED] },
+            )
+        }
+        None => match books.world.source(&GroupKind::new("", "Pod").named(set.namespace(), &pod))? {
+            Some(pod) => (&pod["metadata"]["annotations"], &[RESTARTED, marks::CONFIG][..]),
+            None => return Ok(()),
+        },
+    };
+    for (name, value) in names.iter().filter_map(|name| Some((*name, annotations[name].as_str()?))) {
+        set.set_default(&[POD_ANNOTATIONS, &[name]].concat(), value);
+    }
+    Ok(())
+}
+
+/// The patch that must come before `object` is applied over `live`, if any.
+pub(crate) fn make_way(object: &Value, live: &Value) -> Option<Action> {
+    fields::reclaim(live)
+        .map(|patch| Action::patch(live, patch))
+        .or_else(|| workload::leave_rolling_update(object, live))
 }
 
 /// No autoscaler scales to zero or from it.
@@ -76,7 +115,7 @@ fn is_autoscaled(books: &Books, object: &Value, live: &Value) -> Result<bool, Ne
 }
 
 /// Takes out of `object` what others manage in `live` at a path such as `spec.containers[app].resources`.
-pub(crate) fn leave(object: &mut Value, live: &Value, path: &str) {
+fn leave(object: &mut Value, live: &Value, path: &str) {
     if !path.is_empty() {
         descend(object, live, &fields::managed(live), path);
     }
@@ -93,7 +132,7 @@ fn descend(wanted: &mut Value, live: &Value, ours: &Value, path: &str) {
             let (live, ours) = (&live[key], &ours[format!("f:{key}")]);
             descend(wanted, live, ours, rest.strip_prefix('.').unwrap_or(rest));
             let is_whole = wanted.as_object().is_none_or(|map| map.is_empty());
-            !(rest.is_empty() && is_whole && !live.is_null() && ours.is_null())
+            !(rest.is_empty() && is_whole && !live.is_null() && ours.is_null() && live != wanted)
         }),
         Value::Array(items) => {
             let Some((name, rest)) = path.strip_prefix('[').and_then(|rest| rest.split_once(']')) else {

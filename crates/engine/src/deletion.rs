@@ -38,7 +38,6 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
     }
     // `cleanup` needs the application at work, and an orphan must not be left as an operation had it.
     if cleanup.is_some() || policy == DeletionPolicy::Orphan && !books.ledger.cleaned {
-        books.ledger.parked.clear();
         if let Some(stopping) = jobs::tend(books)? {
             return Ok(stopping);
         }

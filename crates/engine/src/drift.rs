@@ -10,11 +10,11 @@ use jiff::SignedDuration;
 use serde_json::Value;
 
 use crate::books::Books;
-use crate::compose::{compose, leave};
+use crate::compose::{compose, make_way};
 use crate::health::Health;
 use crate::inputs::Thawed;
 use crate::ownership::{self, Claim};
-use crate::{Action, Event, Need, Outcome, volumes, workload};
+use crate::{Action, Event, Need, Outcome, volumes};
 
 const PURPOSE: &str = "repair";
 /// More repairs of one object than this within the time are a fight with another controller.
@@ -22,16 +22,13 @@ const MOST_REPAIRS: u32 = 10;
 const WITHIN: SignedDuration = SignedDuration::from_secs(60);
 
 /// Whether it is Davit's to keep as it was applied.
-pub(crate) fn is_kept_right(books: &Books, entry: &Entry) -> bool {
-    entry.run > 0
-        && !entry.operation
-        && !kinds::is_one_off(entry.key.type_name())
-        && !books.ledger.parked.contains(&entry.borrowed)
+fn is_kept_right(entry: &Entry) -> bool {
+    entry.run > 0 && !entry.operation && !kinds::is_one_off(entry.key.type_name())
 }
 
 fn entries(books: &Books, test: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, Need> {
     let entries: Vec<_> =
-        books.ledger.inventory.iter().filter(|e| is_kept_right(books, e) && test(e)).cloned().collect();
+        books.ledger.inventory.iter().filter(|e| is_kept_right(e) && test(e)).cloned().collect();
     books.world.require(entries.iter().map(|entry| &entry.key), Need::Objects)?;
     Ok(entries)
 }
@@ -141,10 +138,6 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
 
     let mut object = compose(books, entry, manifest, live, false)?;
     if let Some(live) = live {
-        if key.type_name() == ("", "PersistentVolumeClaim") {
-            // Someone has expanded it, and there is no way back.
-            leave(&mut object, live, "spec.resources.requests.storage");
-        }
         if !others.is_empty() && object.annotation(marks::DIGEST) != live.annotation(marks::DIGEST) {
             // Its other holders have agreed on other content.
             return Ok(Health::Healthy);
@@ -160,9 +153,7 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
                 .for_each(|wishes| object.annotate(marks::WANTED, wishes));
         }
         let purpose = "repair/prepare";
-        if let Some(patch) =
-            workload::leave_rolling_update(&object, live).filter(|_| world.outcome(purpose, key).is_none())
-        {
+        if let Some(patch) = make_way(&object, live).filter(|_| world.outcome(purpose, key).is_none()) {
             books.writes.push(patch.purpose(purpose));
             return Ok(Health::Waiting("being put right".into()));
         }
@@ -178,7 +169,7 @@ fn announcement(entry: &Entry, live: Option<&Value>) -> Option<Event> {
     let what =
         if live.is_some() { "had been changed, and is put right" } else { "was missing, and is made anew" };
     // A restored object has no record of who set its fields, and is applied only to get one.
-    let is_restored = live.is_some_and(|live| fields::managed(live).is_null());
+    let is_restored = live.is_some_and(fields::is_blank);
     (entry.borrowed == 0 && !is_restored)
         .then(|| Event::normal("DriftRepaired", format!("{} {what}", entry.key)))
 }

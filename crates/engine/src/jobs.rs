@@ -18,11 +18,9 @@ const TTL: &[&str] = &["spec", "ttlSecondsAfterFinished"];
 const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 
 /// Makes an object one attempt's own.
-pub(crate) fn mark(object: &mut Value, run: &str, attempt: Option<String>) {
+pub(crate) fn mark(object: &mut Value, run: &str, attempt: &str) {
     object.annotate(marks::RUN, run);
-    if let Some(attempt) = attempt {
-        object.annotate(marks::ATTEMPT, attempt);
-    }
+    object.annotate(marks::ATTEMPT, attempt);
     if object.type_name() == ("batch", "Job") {
         object.annotate(marks::ONCE, "true");
     }
@@ -31,11 +29,6 @@ pub(crate) fn mark(object: &mut Value, run: &str, attempt: Option<String>) {
         object.unset(TTL);
         object.annotate(marks::TTL, ttl.to_string());
     }
-}
-
-/// What tells a step's later attempts from its first.
-pub(crate) fn attempt(path: &str, retries: u32) -> Option<String> {
-    (retries > 0).then(|| format!("{path}#{retries}"))
 }
 
 /// The termination message of the container that failed last in a Job or Pod, to append to a message.

@@ -7,14 +7,23 @@ use serde_json::Value;
 /// A shorter value is no secret, and hiding it would make nonsense of every message.
 const SHORTEST: usize = 4;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Mask {
     /// The longest first, so that one which holds another is hidden whole.
     forms: Vec<String>,
+    /// What shows in any case, so that a value within it is no secret.
+    public: String,
 }
 
 impl Mask {
+    pub fn new(owner: &davit_api::Owner) -> Self {
+        Self { forms: Vec::new(), public: owner.mark() }
+    }
+
     pub fn add(&mut self, secret: &str) {
+        if self.public.contains(secret.trim()) {
+            return;
+        }
         let quoted = Value::from(secret).to_string();
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= 4 * SHORTEST);
         let forms = [secret.trim(), &BASE64_STANDARD.encode(secret), &quoted[1..quoted.len() - 1]];
@@ -41,12 +50,12 @@ impl Mask {
         self.forms.iter().fold(text.into(), |text, form| text.replace(form, "***"))
     }
 
-    pub fn value(&self, value: &mut Value) {
+    pub fn shows_in(&self, value: &Value) -> bool {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item)),
-            Value::Object(map) => map.values_mut().for_each(|item| self.value(item)),
-            Value::String(text) => *text = self.text(text),
-            _ => {}
+            Value::Array(items) => items.iter().any(|item| self.shows_in(item)),
+            Value::Object(map) => map.iter().any(|(key, item)| self.text(key) != *key || self.shows_in(item)),
+            Value::String(text) => self.text(text) != *text,
+            _ => false,
         }
     }
 }

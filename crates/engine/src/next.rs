@@ -11,9 +11,10 @@ use davit_package::CLEANUP;
 
 use crate::books::Books;
 use crate::ongoing::{self, paused};
+use crate::operations::Opening;
 use crate::select::{Choice, same, select};
 use crate::target::Target;
-use crate::{Need, drift, idle, operations, progress, requests, start};
+use crate::{Need, drift, idle, inputs, operations, progress, requests, start};
 
 pub(crate) fn begin(
     books: &mut Books,
@@ -49,6 +50,13 @@ pub(crate) fn begin(
     let mut verdict = match target {
         Ok(target) => choose(books, instance, &target)?,
         Err(verdict) => {
+            // An edit that cannot be used stops no backup either.
+            let standing = if books.proposed() == 0 && !books.milestone { standing(books)? } else { None };
+            if operate(books, instance, Opening { asked: None, due: None, free: standing.as_ref() })?
+                .is_some()
+            {
+                return Ok(verdict);
+            }
             let whole = books.ledger.settled.is_some() && books.ledger.partial.is_empty();
             stall(books, instance, !whole || !books.ledger.is_content(), verdict)?
         }
@@ -82,7 +90,7 @@ fn choose(books: &mut Books, instance: &Instance, target: &Target) -> Result<Ver
 
     let mut refused = None;
     let retry = requests::retry(books, failure.as_ref(), due.as_ref());
-    let mut choice = match (retry, due.clone(), books.open_request(marks::TRIGGER)) {
+    let choice = match (retry, due.clone(), books.open_request(marks::TRIGGER)) {
         (Some(retry), ..) => Some(retry),
         (_, Some(due), Some(request)) if request.subject == due.plan && held => {
             Some(Choice { cause: Cause::Requested { request: request.text }, ..due })
@@ -96,23 +104,19 @@ fn choose(books: &mut Books, instance: &Instance, target: &Target) -> Result<Ver
         }
         (_, _, None) => None,
     };
-    if !instance.settings.paused {
-        match operations::next(books, target, due.as_ref(), choice.is_none())? {
-            Ok(operation) => choice = operation.or(choice),
-            Err(verdict) => return Ok(verdict),
-        }
+    // A backup must not suffer from an edit that did not work.
+    let standing = if held && choice.is_none() { standing(books)? } else { None };
+    let free = Some(standing.as_ref().unwrap_or(target)).filter(|_| choice.is_none());
+    if let Some(verdict) = operate(books, instance, Opening { asked: Some(target), due: due.as_ref(), free })?
+    {
+        return Ok(verdict);
     }
 
     match (choice, refused, failure) {
         (Some(choice), ..) if instance.settings.paused => Ok(paused(&choice.plan)),
         (Some(choice), ..) => {
-            let (is_temporary, verdict) = (
-                choice.operation.as_ref().is_some_and(|operation| !operation.lasting),
-                start::start(books, instance, target, choice)?,
-            );
-            if let Some(request) =
-                books.open_request(marks::RETRY).filter(|_| books.run.is_some() && !is_temporary)
-            {
+            let verdict = start::start(books, instance, target, choice)?;
+            if let Some(request) = books.open_request(marks::RETRY).filter(|_| books.run.is_some()) {
                 books.serve(&request);
             }
             Ok(verdict)
@@ -130,6 +134,23 @@ fn choose(books: &mut Books, instance: &Instance, target: &Target) -> Result<Ver
             idle::watch_over(books, instance)
         }
     }
+}
+
+/// The inputs whose plans have all succeeded.
+fn standing(books: &Books) -> Result<Option<Target>, Need> {
+    books.ledger.settled.as_ref().map_or(Ok(None), |settled| inputs::target_of(books, settled))
+}
+
+/// Takes up the next operation, if there is one.
+fn operate(books: &mut Books, instance: &Instance, opening: Opening) -> Result<Option<Verdict>, Need> {
+    if instance.settings.paused {
+        return Ok(None);
+    }
+    Ok(match operations::next(books, opening)? {
+        Ok(Some((choice, target))) => Some(start::start(books, instance, target, choice)?),
+        Ok(None) => None,
+        Err(verdict) => Some(verdict),
+    })
 }
 
 /// A request that went wrong is no reason to stop looking after what stands, unless a plan is `owed` too:

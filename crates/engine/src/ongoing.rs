@@ -85,7 +85,9 @@ pub(crate) fn go_on(
     }
 
     let mut verdict = progress::advance(books, instance, false)?;
-    if run.is_temporary() && verdict.reason == progress::AWAITING_APPROVAL {
+    // One that has stopped the application relies on its staying so, which another run would not know.
+    let borrows = books.ledger.inventory.iter().any(|entry| entry.borrowed == run.spec.sequence);
+    if run.is_temporary() && verdict.reason == progress::AWAITING_APPROVAL && !borrows {
         park(books);
     }
     if is_errand && verdict.standing == Standing::Waiting {

@@ -67,8 +67,8 @@ fn evaluate(
             Ok(value) if value.to_string().len() > MAX_SIZE => {
                 format!("its value is over {} KiB", MAX_SIZE >> 10)
             }
-            Ok(mut value) => {
-                books.mask.value(&mut value);
+            Ok(value) if books.mask.shows_in(&value) => "its value holds a secret argument".into(),
+            Ok(value) => {
                 outputs.insert(output.name.clone(), value);
                 continue;
             }

@@ -126,7 +126,12 @@ pub(crate) fn prune(books: &mut Books) -> Result<Health, Need> {
     for key in &keys {
         let before = books.writes.len();
         let health = Remover { books, purpose: "prune" }.remove(key, Data::Keep)?;
-        for action in books.writes.iter_mut().skip(before) {
+        for action in books
+            .writes
+            .iter_mut()
+            .skip(before)
+            .filter(|action| matches!(action.verb, crate::Verb::Delete { .. }))
+        {
             action
                 .events
                 .push(crate::Event::normal("Pruned", format!("{key} is removed, as no plan renders it")));

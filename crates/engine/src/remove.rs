@@ -3,11 +3,12 @@
 use davit_api::ledger::EntryState;
 use davit_api::{Object, ObjectKey};
 use davit_render::kinds;
+use serde_json::{Value, json};
 
 use crate::books::Books;
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
-use crate::{Action, Need, Outcome};
+use crate::{Action, Need, Outcome, volumes};
 
 /// What becomes of an object that holds data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +39,14 @@ impl Remover<'_, '_> {
             (entry.borrowed, self.books.milestone) = (run, true);
         }
         let action = match ownership::classify(world.object(key)?, owner) {
+            Claim::Ours(live)
+                if data != Data::Delete && !is_data && key.type_name() == ("apps", "StatefulSet") =>
+            {
+                if let Some(health) = self.spare_claims(live)? {
+                    return Ok(health);
+                }
+                Action::delete(live)
+            }
             Claim::Ours(live) if !is_data || data == Data::Delete => Action::delete(live),
             Claim::Ours(_) | Claim::Absent | Claim::Foreign { .. } if borrowed => return Ok(Health::Healthy),
             Claim::Ours(live) if data == Data::Leave && live.namespace().is_empty() => {
@@ -62,6 +71,29 @@ impl Remover<'_, '_> {
             }
         };
         Ok(self.propose(action))
+    }
+
+    /// A StatefulSet can be set to take its claims with it. This undoes that, and is `None` once it is undone.
+    fn spare_claims(&mut self, set: &Value) -> Result<Option<Health>, Need> {
+        const POLICY: &[&str] = &["spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted"];
+        if set.at(POLICY) == "Delete" {
+            let mut patch = Value::Null;
+            patch.set(POLICY, "Retain");
+            return Ok(Some(self.propose(Action::patch(set, patch))));
+        }
+        let mut all = Vec::new();
+        for template in set.items(&["spec", "volumeClaimTemplates"]) {
+            for claim in volumes::claims(self.books.world, &set.key(), template.name())? {
+                let owners = claim.items(&["metadata", "ownerReferences"]);
+                let others: Vec<_> = owners.iter().filter(|owner| owner["uid"] != set.uid()).collect();
+                if others.len() < owners.len() {
+                    all.push(
+                        self.propose(Action::patch(claim, json!({"metadata": {"ownerReferences": others}}))),
+                    );
+                }
+            }
+        }
+        Ok((!all.is_empty()).then(|| Health::worst(all)))
     }
 
     pub fn propose(&mut self, action: Action) -> Health {

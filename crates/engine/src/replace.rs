@@ -3,7 +3,7 @@
 //! The server's refusal comes first, so that nothing is deleted for the sake of an object that has other faults.
 
 use davit_api::{Object, ObjectKey, marks};
-use davit_expression::parse_quantity;
+
 use davit_package::text_of;
 use davit_render::Manifest;
 use serde_json::{Value, json};
@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use crate::apply::Applier;
 use crate::compose::{POD_ANNOTATIONS, compose};
 use crate::health::Health;
+use crate::volumes::{STORAGE, size};
 use crate::{Action, Event, Fault, FaultKind, Need, Verb, volumes};
 
-const STORAGE: &[&str] = &["spec", "resources", "requests", "storage"];
 const IMMUTABLE: [&str; 5] = [
     "is immutable",
     "updates to statefulset spec for fields other than",
@@ -36,10 +36,6 @@ pub(crate) fn is_about_immutability(fault: &Fault) -> bool {
     let count =
         |phrases: &[&str]| phrases.iter().map(|phrase| fault.message.matches(phrase).count()).sum::<usize>();
     fault.kind == FaultKind::Invalid && count(&IMMUTABLE) >= count(&FAULTS).max(1)
-}
-
-fn size(claim: &Value) -> Option<i128> {
-    parse_quantity(&text_of(claim.at(STORAGE)))
 }
 
 /// Whether `live` has all that `wanted` sets.

@@ -99,7 +99,8 @@ impl Stepper<'_, '_> {
         let before = (self.books.writes.len(), self.books.late_writes.len());
         let health = match (self.tasks()?, self.status.deadline.zip(control.timeout)) {
             (Health::Waiting(why) | Health::Blocked(why), Some((deadline, timeout))) if deadline <= now => {
-                Health::Failed(format!("timed out after {timeout:#}: {why}"))
+                let ailment = workload::ailment(self.books, &self.status.applied)?;
+                Health::Failed(format!("timed out after {timeout:#}: {why}{ailment}"))
             }
             (open @ (Health::Waiting(_) | Health::Blocked(_)), deadline) => {
                 deadline.into_iter().for_each(|(deadline, _)| self.books.wake(deadline));
@@ -188,7 +189,8 @@ impl Stepper<'_, '_> {
         unwanted.retain(|(key, _)| seen.insert(key.clone()));
         world.require(&seen, Need::Objects)?;
 
-        let mut applier = Applier { books, run, status, path, purpose, wanted: &wanted };
+        let repeated = step.control.repeat.is_some();
+        let mut applier = Applier { books, run, status, path, purpose, repeated, wanted: &wanted };
         for (key, manifest) in &wanted {
             all.push(applier.apply(key, manifest)?);
         }

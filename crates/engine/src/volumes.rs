@@ -11,6 +11,13 @@ use serde_json::Value;
 use crate::books::Books;
 use crate::{Need, Query, World, apply};
 
+pub(crate) const STORAGE: &[&str] = &["spec", "resources", "requests", "storage"];
+
+/// What a claim asks for.
+pub(crate) fn size(claim: &Value) -> Option<i128> {
+    davit_expression::parse_quantity(&davit_package::text_of(claim.at(STORAGE)))
+}
+
 fn kind() -> GroupKind {
     GroupKind::new("", "PersistentVolumeClaim")
 }
@@ -54,6 +61,10 @@ pub(crate) fn loss(books: &Books, entry: &Entry) -> Result<Option<String>, Need>
 pub(crate) fn take_stock(books: &mut Books, set: &Value) -> Result<(), Need> {
     // With this policy its claims come and go with its pods, on purpose.
     let fleeting = set["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete";
+    // Claims beyond a smaller set are there to be tidied away, but a set at rest will want all of its own again.
+    if set.int(&["spec", "replicas"]) == 0 && !fleeting {
+        return Ok(());
+    }
     let mut keys = Vec::new();
     for template in set.items(&["spec", "volumeClaimTemplates"]).iter().filter(|_| !fleeting) {
         let pods = crate::workload::pod_names(set);

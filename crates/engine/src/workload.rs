@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::books::Books;
 use crate::health::{self, Health};
 use crate::ownership::{Claim, classify};
-use crate::{Action, Need, World};
+use crate::{Action, Need, Query, World};
 
 /// More pods than any StatefulSet has, so that a wild `replicas` costs nothing.
 const MAX_PODS: i64 = 5000;
@@ -30,6 +30,23 @@ fn own_set<'w>(books: &Books<'w>, name: &str) -> Result<Option<&'w Value>, Need>
 pub(crate) fn members(books: &Books, name: &str, descending: bool) -> Result<Option<Vec<String>>, Need> {
     Ok(own_set(books, name)?
         .map(|set| if descending { pod_names(set).rev().collect() } else { pod_names(set).collect() }))
+}
+
+/// What ails a pod of one of these workloads, to append to a message. It costs a request for each.
+pub(crate) fn ailment(books: &Books, applied: &[String]) -> Result<String, Need> {
+    for entry in books.ledger.inventory.iter().filter(|entry| applied.contains(&entry.key.id())) {
+        let labels = books.world.object(&entry.key)?.map(crate::volumes::selector).unwrap_or_default();
+        if labels.is_empty() || davit_render::kinds::pod_template(entry.key.type_name()).is_none() {
+            continue;
+        }
+        let (kind, namespace) = (GroupKind::new("", "Pod"), entry.key.namespace.clone());
+        for pod in books.world.list(&Query { namespace, labels, fresh: true, ..Query::all(kind) })? {
+            if let health @ (Health::Waiting(_) | Health::Failed(_)) = health::health(books.world, pod)? {
+                return Ok(format!(" ({})", health.message()));
+            }
+        }
+    }
+    Ok(String::new())
 }
 
 /// The Restart task. The pod's UID is recorded before it is deleted, so that its successor is not deleted too.

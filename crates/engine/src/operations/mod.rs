@@ -176,26 +176,37 @@ pub(crate) fn is_approved(books: &Books, run: &Run, token: &str) -> Result<bool,
         || asker(books, run)?.is_some_and(|asked| operation::approves(asked.object, token)))
 }
 
-/// The operation to run now. Unless the instance is `free`, that can only be a rotation whose plan is `due`.
-pub(crate) fn next(
-    books: &mut Books,
-    target: &Target,
-    due: Option<&Choice>,
-    free: bool,
-) -> Checked<Option<Choice>> {
+/// What the instance can take on.
+#[derive(Clone, Copy)]
+pub(crate) struct Opening<'a> {
+    /// What its spec asks for, if that can be used. A rotation changes that, and needs it.
+    pub asked: Option<&'a Target>,
+    pub due: Option<&'a Choice>,
+    /// What other operations run with, unless a plan goes first.
+    pub free: Option<&'a Target>,
+}
+
+/// The operation to run now, with the inputs to run it with.
+pub(crate) fn next<'a>(books: &mut Books, opening: Opening<'a>) -> Checked<Option<(Choice, &'a Target)>> {
+    let Opening { due, free, .. } = opening;
     if books.ledger.settled.is_none() {
         return Ok(Ok(None));
     }
     let waiting = all(books.world, books.owner)?.into_iter();
     for asked in waiting.filter(|asked| asked.record.is_none() && !asked.object.is_terminating()) {
-        let Ok(declared) = asked.admit(&target.package) else { continue };
-        let lasting = !declared.rotates.is_empty();
+        let admit =
+            |target: Option<&'a Target>| target.and_then(|t| Some((t, asked.admit(&t.package).ok()?)));
+        let rotation = admit(opening.asked).filter(|(_, declared)| !declared.rotates.is_empty());
+        let other = admit(free.or(opening.asked)).filter(|(_, declared)| declared.rotates.is_empty());
+        let Some((target, declared)) = rotation.or(other) else { continue };
+        let lasting = rotation.is_some();
+        // A rotation takes on the plan that its new value has made due.
         let finishes = lasting
             && due.is_some_and(|due| due.plan == declared.plan)
             && requests::is_unsettled(books, target, &declared.rotates);
         if lasting && !finishes && (due.is_some() || books.ledger.retreat.is_some()) {
             continue;
-        } else if !finishes && !free {
+        } else if !finishes && free.is_none() {
             break;
         }
 
@@ -227,7 +238,10 @@ pub(crate) fn next(
         let uid = asked.object.uid().into();
         let operation =
             OperationInputs { operation: declared.name.clone(), kind, name, uid, arguments, lasting };
-        return Ok(Ok(Some(Choice { operation: Some(operation), ..Choice::new(&declared.plan, cause) })));
+        return Ok(Ok(Some((
+            Choice { operation: Some(operation), ..Choice::new(&declared.plan, cause) },
+            target,
+        ))));
     }
     Ok(Ok(None))
 }

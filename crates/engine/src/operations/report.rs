@@ -78,7 +78,7 @@ pub(crate) fn report(books: &mut Books, instance: &Verdict) -> Result<Vec<Action
 fn running(books: &Books, run: &Run, instance: &Verdict) -> Verdict {
     let is_active = books.run.as_ref().is_some_and(|active| active.name == run.name);
     match instance.reason {
-        "Paused" | "PlanBlocked" | "DataMissing" | "VersionMissing" if is_active => {
+        "Paused" | "PlanBlocked" | "DataMissing" if is_active => {
             Verdict::waiting(instance.reason, &instance.message)
         }
         _ if run.status.approvals().next().is_some() => {
