@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use console::{Alignment, measure_text_width, pad_str};
 use davit_api::Run;
-use davit_api::run::{Cause, Previous, Progress};
+use davit_api::run::{Cause, Inputs, Previous, Progress, State};
 use davit_package::{Package, text_of};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -41,11 +41,20 @@ impl std::fmt::Display for Change {
     }
 }
 
-/// How a run's arguments differ from those that stood before it.
-pub fn changes(run: &Run, package: Option<&Package>) -> Vec<Change> {
+/// How a run's arguments differ from those that stood before it, or from those of an attempt that it follows.
+pub fn changes(run: &Run, runs: &[Run], package: Option<&Package>) -> Vec<Change> {
     let (inputs, nothing) = (&run.spec.inputs, Previous::default());
-    let before = match (&inputs.previous, &run.spec.cause) {
-        (_, Cause::PlanFailed { .. } | Cause::Deleted) => return Vec::new(),
+    let is_own = |run: &&Run| !run.is_temporary() && run.spec.inputs.failure.is_none();
+    let last = runs.iter().filter(is_own).rfind(|other| other.spec.sequence < run.spec.sequence);
+    let attempt = last.filter(|last| last.state() != State::Succeeded).map(|last| {
+        let Inputs { arguments, secrets, .. } = last.spec.inputs.clone();
+        Previous { arguments, secrets, ..Previous::default() }
+    });
+    let attempt =
+        attempt.filter(|tried| (&tried.arguments, &tried.secrets) != (&inputs.arguments, &inputs.secrets));
+    let before = match (attempt.as_ref().or(inputs.previous.as_ref()), &run.spec.cause) {
+        _ if !is_own(&run) => return Vec::new(),
+        (_, Cause::Deleted) => return Vec::new(),
         (Some(previous), _) => previous,
         (None, Cause::Created) => &nothing,
         (None, _) => return Vec::new(),

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use davit_admin::{Fields, Found};
+use davit_api::Arguments;
 use davit_package::{ArgumentError, Operation, Package, Parameter, Problem, set_argument};
 
 use crate::{cli, output};
@@ -23,6 +24,26 @@ impl cli::Arguments {
         let read_file =
             |file: &str, source: &str, fields: &mut Fields| package.read_argument_file(file, source, fields);
         self.read(&package.parameters, fields, read_file, |name| package.find_parameter(name).map(drop))
+    }
+
+    /// The instance's fields, and the arguments of an operation: each `-p` that only it has a parameter for.
+    pub(super) fn split(
+        &self,
+        package: &Package,
+        operation: Option<&Operation>,
+    ) -> Result<(Fields, Arguments)> {
+        let is_its = |pair: &String| {
+            let name = pair.split(['=', '.']).next().unwrap_or_default();
+            package.find_parameter(name).is_err() && operation.is_some_and(|o| o.find_parameter(name).is_ok())
+        };
+        let (own, parameters): (Vec<_>, _) = self.parameters.iter().cloned().partition(is_its);
+        let fields = Self { parameters, parameter_files: self.parameter_files.clone() }.fields(package)?;
+        let own = match operation.filter(|_| !own.is_empty()) {
+            Some(operation) => operation
+                .arguments(&Self { parameters: own, parameter_files: Vec::new() }.of_operation(operation)?)?,
+            None => Arguments::new(),
+        };
+        Ok((fields, own))
     }
 
     pub(super) fn of_operation(&self, operation: &Operation) -> Result<Fields> {

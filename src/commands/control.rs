@@ -89,7 +89,7 @@ pub async fn approve(cluster: &Cluster, control: Control) -> Result<()> {
     let mut lines = vec![format!("approved {subject} for {}", found.owner.key)];
     if let Some(run) = &approval.run {
         lines.push(format!("version: {}", run.spec.inputs.version));
-        lines.extend(history::changes(run, Some(&package)).iter().map(ToString::to_string));
+        lines.extend(history::changes(run, &[], Some(&package)).iter().map(ToString::to_string));
         for phase in &run.status.phases {
             for step in phase.steps.iter().filter(|step| approval.tokens.contains(&step.approval)) {
                 let plan = package.plans.get(&run.spec.plan).into_iter().flat_map(|plan| &plan.phases);

@@ -11,14 +11,15 @@ use crate::output;
 
 pub fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
     let package = open(&arguments.package)?;
-    let fields = arguments.arguments.fields(&package)?;
+    let (fields, own) = arguments.arguments.split(&package, package.operations_of(&arguments.plan).next())?;
     super::arguments::warn_of_deprecated(&package, &fields);
-    let rendered = davit_admin::render_offline(
+    let rendered = davit_admin::render_operation(
         &package,
         &arguments.plan,
         cluster.namespace.as_deref().unwrap_or("default"),
         &instance_name(arguments.instance.as_deref(), &package),
         &fields,
+        &own,
         if arguments.plain { Form::Plain } else { Form::Prepared },
     )?;
     rendered.warnings.iter().for_each(output::warning);

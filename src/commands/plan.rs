@@ -87,7 +87,7 @@ async fn list(target: &Target, format: Output) -> Result<()> {
     // A parameter may have become secret since an earlier version's run. The history is of use without that
     // knowledge too, as when the version is missing.
     let package = target.found.package(&target.client).await.ok();
-    let changes = |run: &Run| history::changes(run, package.as_ref());
+    let changes = |run: &Run| history::changes(run, &runs, package.as_ref());
     match format.output {
         Some(format) => {
             let with_changes = |run| {

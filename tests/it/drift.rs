@@ -162,3 +162,43 @@ fn only_what_no_plan_renders_and_is_still_ours_is_pruned() {
     lab.patch("ConfigMap", "a-elsewhere", json!({"data": {"v": "edited"}}));
     lab.until("ConfigMap", "a-elsewhere", |map| map["data"]["v"] == "x");
 }
+
+#[test]
+fn an_item_that_was_edited_into_another_is_put_back_and_can_still_be_dropped() {
+    let lab = Lab::new("renaming");
+    let container =
+        "ports: [{name: http, containerPort: {{ .Params.PORT }}}], readinessProbe: {httpGet: {port: http}}";
+    let service =
+        "apiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec: {ports: [{port: {{ .Params.PORT }}}]}";
+    let package = lab.package("1.0.0").parameter("name: PORT, default: 80").template("service", service);
+    deployed(
+        &lab,
+        &package.template("app", &deployment("app", "ok", container, "")).plan("deploy", &["app+service"]),
+    );
+    let edit = |object: &str, edits: Value| {
+        lab.kubectl(&["patch", object, "--type=json", "-p", &edits.to_string()]).ok()
+    };
+    let spec = lab.get("Deployment", "a-app")["spec"].clone();
+    let at = |path: &str| format!("/spec/template/spec/containers/0/{path}");
+    for edits in [
+        json!([{"op": "replace", "path": at("name"), "value": "other"}]),
+        json!([{"op": "replace", "path": at("ports/0/containerPort"), "value": 81}]),
+        json!([{"op": "replace", "path": at("readinessProbe"), "value": {"tcpSocket": {"port": 80}}}]),
+    ] {
+        edit("deployment/a-app", edits);
+        lab.until("Deployment", "a-app", |app| app["spec"] == spec);
+    }
+    let renumber = json!([{"op": "replace", "path": "/spec/ports/0/port", "value": 81}]);
+    edit("service/a", renumber.clone());
+    lab.until("Service", "a", |service| service["spec"]["ports"][0]["port"] == 80);
+
+    // A plan copes with an edit that no repair has seen, and what was put back is the package's to change.
+    lab.put("a", json!({"davit": {"paused": true}}));
+    lab.ready("a");
+    edit("service/a", renumber);
+    lab.put("a", json!({"port": 90}));
+    lab.ready("a");
+    let (service, app) = (lab.get("Service", "a"), lab.get("Deployment", "a-app"));
+    assert_eq!(service["spec"]["ports"], json!([{"port": 90, "protocol": "TCP", "targetPort": 90}]));
+    assert_eq!(app["spec"]["template"]["spec"]["containers"][0].items(&["ports"]).len(), 1);
+}

@@ -135,8 +135,11 @@ fn an_operation_waits_for_its_instance_and_can_always_be_deleted() {
 
     lab.ask("Backup", "last", json!({"instance": "a", "mode": "hold"}));
     lab.state("Backup", "last", "Running", "completed");
+    lab.ask("Restore", "queued", json!({"instance": "a"}));
+    approve(&lab, "Restore", "queued");
     lab.delete("instance", "a");
     lab.state("Backup", "last", "Cancelled", "the instance is being deleted");
+    lab.state("Restore", "queued", "Cancelled", "the instance was deleted before it started");
     lab.gone("instance", "a");
 }
 
@@ -334,4 +337,19 @@ fn after_an_edit_that_failed_or_is_invalid_operations_use_the_inputs_that_worked
         assert_eq!(lab.get("ConfigMap", &format!("a-{name}"))["data"]["v"], "blue");
         lab.stalled("a", "");
     }
+}
+
+#[test]
+fn render_takes_the_arguments_of_an_operation() {
+    let package = Package::new("db", "1.0.0")
+        .typed()
+        .parameter("name: colour")
+        .template("note", &config_map("note", "{{ .Params.colour }} {{ .Operation.Params.file }}"))
+        .plan("deploy", &[])
+        .plan("backup", &["note"])
+        .with("operations: {backup: {parameters: [{name: file, required: true}]}}");
+    let objects =
+        offline(&["render", package.path(), "--plan=backup", "-p", "file=x", "-p", "colour=red", "-ojson"])
+            .json();
+    assert_eq!(objects[0]["data"]["v"], "red x");
 }

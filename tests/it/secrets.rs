@@ -170,3 +170,26 @@ fn moving_a_value_into_a_secret_runs_no_plan_and_a_refusal_does_not_quote_it() {
     lab.patch("Secret", "mine", json!({"stringData": {"fixed": "another"}}));
     lab.stalled("a", "is immutable; set it back to its first value");
 }
+
+#[test]
+fn an_output_is_left_out_only_if_it_reads_a_secret() {
+    let lab = Lab::new("telling");
+    let object = "object: {apiVersion: v1, kind: ConfigMap, name: '{{ .Name }}-postgres'}";
+    let package = |version| {
+        let outputs = format!(
+            "outputs: {{name: {{{object}, value: object.metadata.name}}, leak: {{{object}, value: object.data.v}}}}"
+        );
+        let map = config_map("postgres", "{{ index .Params `user` }}");
+        lab.package(version).typed().template("map", &map).plan("deploy", &["map"]).with(&outputs)
+    };
+    lab.install(&package("1.0.0").parameter("name: user"));
+    lab.kubectl(&["create", "secret", "generic", "mine", "--from-literal=user=postgres"]).ok();
+    lab.put("a", json!({"davit": {"argumentsFrom": [{"name": "user", "secretKeyRef": {"name": "mine", "key": "user"}}]}}));
+    let ready =
+        lab.condition("instance", "a", "Ready", "the output leak is missing: its value holds a secret");
+    assert_eq!(ready["status"]["outputs"], json!({"name": "a-postgres"}));
+
+    // A version without that parameter takes the entry away.
+    lab.davit(&["upgrade", package("2.0.0").path(), "--instance", "a", "--wait"]).ok();
+    assert!(lab.ready("a").items(&["spec", "davit", "argumentsFrom"]).is_empty());
+}

@@ -22,8 +22,23 @@ pub fn render_offline(
     fields: &Fields,
     form: Form,
 ) -> Result<RenderedPlan, Error> {
+    render_operation(package, plan, namespace, instance, fields, &Arguments::new(), form)
+}
+
+/// As [`render_offline`], with arguments for the first operation that runs the plan.
+pub fn render_operation(
+    package: &Package,
+    plan: &str,
+    namespace: &str,
+    instance: &str,
+    fields: &Fields,
+    own: &Arguments,
+    form: Form,
+) -> Result<RenderedPlan, Error> {
     let context = context(plan, namespace, instance, package.arguments(fields)?, form);
-    Ok(render_in(package, &context, &situations(package, &context).into_iter().next().unwrap_or_default())?)
+    let mut situation = situations(package, &context).into_iter().next().unwrap_or_default();
+    situation.operation.iter_mut().for_each(|operation| operation.arguments.extend(own.clone()));
+    Ok(render_in(package, &context, &situation)?)
 }
 
 fn context(plan: &str, namespace: &str, instance: &str, arguments: Arguments, form: Form) -> Context {

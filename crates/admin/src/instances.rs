@@ -311,8 +311,16 @@ pub(crate) async fn relocate(
         }
         wanted.insert(field, Value::Null);
     }
+    const SOURCES: &[&str] = &["spec", RESERVED_KEY, "argumentsFrom"];
+    let is_known = |source: &&Value| package.find_parameter(source.text(&["name"])).is_ok();
+    let unknown = found.object.items(SOURCES).iter().filter(|source| !is_known(source));
+    dropped.extend(unknown.map(|source| source.text(&["name"]).to_owned()));
     let patch = |live: &Value| {
         let mut patch = spec_patch(live, &wanted);
+        let sources: Vec<_> = live.items(SOURCES).iter().filter(is_known).cloned().collect();
+        if sources.len() < live.items(SOURCES).len() {
+            patch.set(SOURCES, sources);
+        }
         patch.set(&["spec", RESERVED_KEY, "version"], package.version.as_str());
         json_patch::merge(&mut patch, more);
         patch

@@ -12,7 +12,7 @@ mod requests;
 mod rollback;
 mod trial;
 
-pub use check::{Fields, check_package, render_offline};
+pub use check::{Fields, check_package, render_offline, render_operation};
 pub use dev::{await_reusable, dev_package, redeploy, remove_dev_versions};
 pub use follow::{Goal, Snapshot, await_gone, follow};
 pub use init::{init, refresh};

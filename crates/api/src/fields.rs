@@ -9,8 +9,8 @@ use crate::{FIELD_MANAGER, Object, short_digest};
 
 const MANAGED_FIELDS: &[&str] = &["metadata", "managedFields"];
 
-/// The set of an object whose fields are all on record as others'.
-const NONE: &str = "null";
+/// Starts the set of an object that must be [reclaimed](reclaim).
+const UNCLAIMED: &str = "!";
 
 /// Replaces `managedFields`, which can outweigh the object, with Davit's own set as text. It must be
 /// [stripped](strip) before the object is sent anywhere.
@@ -19,9 +19,15 @@ pub fn condense(object: &mut Value) {
         entry["manager"] == FIELD_MANAGER && entry["operation"] == "Apply" && entry["subresource"].is_null()
     };
     let all = object.unset(MANAGED_FIELDS).unwrap_or_default();
+    // What a revert writes is on record apart from what was applied, and would outlive the template.
+    let reverted = format!("f:{}", crate::marks::REVERTED);
+    let is_split = all.items(&[]).iter().any(|entry| {
+        entry["manager"] == FIELD_MANAGER
+            && !entry["fieldsV1"]["f:metadata"]["f:annotations"][&reverted].is_null()
+    });
     let Some(mut set) = all.items(&[]).iter().find(ours).map(|entry| entry["fieldsV1"].clone()) else {
         if !all.items(&[]).is_empty() {
-            object.set(MANAGED_FIELDS, NONE);
+            object.set(MANAGED_FIELDS, format!("{UNCLAIMED}{}", first_field()));
         }
         return;
     };
@@ -35,27 +41,27 @@ pub fn condense(object: &mut Value) {
         }
     }
     set.sort_all_objects();
-    object.set(MANAGED_FIELDS, set.to_string());
+    object.set(MANAGED_FIELDS, format!("{}{set}", if is_split { UNCLAIMED } else { "" }));
 }
 
 fn first_field() -> Value {
     json!({"f:metadata": {"f:labels": {format!("f:{}", crate::marks::MANAGED): {}}}})
 }
 
-/// The merge patch for an object of which Davit manages no field, as after a restore. Whoever restored it has all
-/// of them, and a field that a template drops would stay for its sake. The patch clears that record.
+/// The merge patch for an object that was restored or reverted. Whoever wrote it then shares its fields, and one that
+/// a template drops would stay for their sake. The patch clears every record but that of what Davit applied.
 pub fn reclaim(object: &Value) -> Option<Value> {
     let entry = json!({
         "manager": FIELD_MANAGER,
         "operation": "Apply",
         "apiVersion": object["apiVersion"],
         "fieldsType": "FieldsV1",
-        "fieldsV1": first_field(),
+        "fieldsV1": serde_json::from_str::<Value>(object.text(MANAGED_FIELDS).strip_prefix(UNCLAIMED)?).ok()?,
     });
-    (object.at(MANAGED_FIELDS) == NONE).then(|| json!({"metadata": {"managedFields": [entry]}}))
+    Some(json!({"metadata": {"managedFields": [entry]}}))
 }
 
-/// Whether it has been [reclaimed](reclaim), and not applied since.
+/// Whether it was restored, and has not been applied since.
 pub fn is_blank(object: &Value) -> bool {
     managed(object) == first_field()
 }

@@ -36,6 +36,8 @@ pub const YIELD: &str = "davit.dev/yield-fields";
 pub const ON_IMMUTABLE: &str = "davit.dev/on-immutable";
 /// Annotation in a template: `"true"` keeps the object as data is kept, though it is made anew if missing.
 pub const KEEP: &str = "davit.dev/keep";
+/// Annotation on an object: the resourceVersion at which Davit last took out what someone had put in the place of its own.
+pub const REVERTED: &str = "davit.dev/reverted";
 /// Annotation on a pod template: changes when the configuration that the pods consume does.
 pub const CONFIG: &str = "davit.dev/config-digest";
 /// Annotation on a ConfigMap or Secret: changes to it restart nothing.

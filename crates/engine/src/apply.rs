@@ -237,7 +237,9 @@ impl<'w> Applier<'_, 'w> {
         if kinds::is_one_off(key.type_name()) {
             jobs::mark(&mut object, &self.run.id(), &self.attempt());
         }
-        if let Some(patch) = live.and_then(|live| make_way(&object, live)) {
+        let prepared = self.books.world.outcome(&format!("{}/prepare", self.purpose), key).is_some();
+        let edited = |live| !entry.fields.is_empty() && entry.fields != fields::digest(live) && !prepared;
+        if let Some(patch) = live.and_then(|live| make_way(&object, live, edited(live))) {
             return Ok(self.prepare(patch, Health::Waiting("being applied".into())));
         }
         let purpose = &if entry.replacing && live.is_none() { self.anew() } else { self.purpose.into() };

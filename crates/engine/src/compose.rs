@@ -6,6 +6,7 @@ use davit_render::Manifest;
 use serde_json::Value;
 
 use crate::books::Books;
+use crate::revert::revert;
 use crate::{Action, Need, Query, ownership, restart, volumes, workload};
 
 pub(crate) const POD_ANNOTATIONS: &[&str] = &["spec", "template", "metadata", "annotations"];
@@ -94,10 +95,9 @@ fn inherit(books: &Books, set: &mut Value, live: Option<&Value>) -> Result<(), N
 }
 
 /// The patch that must come before `object` is applied over `live`, if any.
-pub(crate) fn make_way(object: &Value, live: &Value) -> Option<Action> {
-    fields::reclaim(live)
-        .map(|patch| Action::patch(live, patch))
-        .or_else(|| workload::leave_rolling_update(object, live))
+pub(crate) fn make_way(object: &Value, live: &Value, edited: bool) -> Option<Action> {
+    let patch = fields::reclaim(live).or_else(|| edited.then(|| revert(object, live)).flatten());
+    patch.map(|patch| Action::patch(live, patch)).or_else(|| workload::leave_rolling_update(object, live))
 }
 
 /// No autoscaler scales to zero or from it.

@@ -17,6 +17,7 @@ use crate::ownership::{self, Claim};
 use crate::{Action, Event, Need, Outcome, volumes};
 
 const PURPOSE: &str = "repair";
+const PREPARE: &str = "repair/prepare";
 /// More repairs of one object than this within the time are a fight with another controller.
 const MOST_REPAIRS: u32 = 10;
 const WITHIN: SignedDuration = SignedDuration::from_secs(60);
@@ -152,9 +153,11 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
                 .into_iter()
                 .for_each(|wishes| object.annotate(marks::WANTED, wishes));
         }
-        let purpose = "repair/prepare";
-        if let Some(patch) = make_way(&object, live).filter(|_| world.outcome(purpose, key).is_none()) {
-            books.writes.push(patch.purpose(purpose));
+        // After one revert the apply follows, even if a webhook has put the edit back.
+        let reverted = live.annotation(marks::REVERTED).is_some() && world.outcome(PREPARE, key).is_some();
+        let patch = make_way(&object, live, entry.borrowed == 0 && !reverted);
+        if let Some(patch) = patch.filter(|_| world.refusal(PREPARE, key).is_none()) {
+            books.writes.push(patch.purpose(PREPARE));
             return Ok(Health::Waiting("being put right".into()));
         }
     }

@@ -31,6 +31,7 @@ mod remove;
 mod replace;
 mod requests;
 mod restart;
+mod revert;
 mod schedule;
 mod select;
 mod share;

@@ -50,12 +50,12 @@ impl Mask {
         self.forms.iter().fold(text.into(), |text, form| text.replace(form, "***"))
     }
 
-    pub fn shows_in(&self, value: &Value) -> bool {
+    pub fn hide(&self, value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter().any(|item| self.shows_in(item)),
-            Value::Object(map) => map.iter().any(|(key, item)| self.text(key) != *key || self.shows_in(item)),
-            Value::String(text) => self.text(text) != *text,
-            _ => false,
+            Value::Array(items) => items.iter_mut().for_each(|item| self.hide(item)),
+            Value::Object(map) => map.values_mut().for_each(|item| self.hide(item)),
+            Value::String(text) => *text = self.text(text),
+            _ => {}
         }
     }
 }

@@ -42,6 +42,20 @@ fn fits(kind: ParameterType, value: &Value) -> bool {
     }
 }
 
+/// Only a live object can bring a secret into an output, and not by its name. A value that merely looks like one is
+/// no leak.
+fn reads_a_secret(books: &Books, output: &Output, variables: &Value, value: &Value) -> bool {
+    let mut masked = value.clone();
+    books.mask.hide(&mut masked);
+    if masked == *value || variables["object"].is_null() {
+        return false;
+    }
+    let mut blind = variables.clone();
+    books.mask.hide(&mut blind["object"]);
+    blind.set(&["object", "metadata", "name"], variables["object"].name());
+    output.value.expression.evaluate(&blind).as_ref() != Ok(value)
+}
+
 /// The outputs that have a value, and why each other has none.
 fn evaluate(
     books: &Books,
@@ -67,7 +81,9 @@ fn evaluate(
             Ok(value) if value.to_string().len() > MAX_SIZE => {
                 format!("its value is over {} KiB", MAX_SIZE >> 10)
             }
-            Ok(value) if books.mask.shows_in(&value) => "its value holds a secret argument".into(),
+            Ok(value) if reads_a_secret(books, output, &variables, &value) => {
+                "its value holds a secret argument".into()
+            }
             Ok(value) => {
                 outputs.insert(output.name.clone(), value);
                 continue;

@@ -142,7 +142,15 @@ pub(crate) fn records(books: &Books) -> Result<Vec<Action>, Need> {
             || books.ledger.parked.contains(&run.spec.sequence)
     };
     let all = all(books.world, books.owner)?;
-    let writes = all.iter().map(|asked| asked.catch_up(books.world, books.owner, &books.runs, is_live));
+    let writes = all.iter().map(|asked| {
+        // It must not lie in wait for the next instance of this name, which takes over the data.
+        let orphaned = asked.record.is_none() && books.object.is_terminating();
+        let cancel =
+            || asked.end(books.world, State::Cancelled, "the instance was deleted before it started");
+        Ok(asked
+            .catch_up(books.world, books.owner, &books.runs, is_live)?
+            .or_else(|| cancel().filter(|_| orphaned)))
+    });
     writes.filter_map(Result::transpose).collect()
 }
 

@@ -3,7 +3,7 @@
 use davit_api::condition::{Standing, Verdict};
 use davit_api::operation::{OperationStatus, approval_token};
 use davit_api::run::State;
-use davit_api::{Owner, Run};
+use davit_api::{Object, Owner, Run, marks};
 use serde_json::json;
 
 use super::{Asked, all};
@@ -45,7 +45,7 @@ pub(crate) fn report(books: &mut Books, instance: &Verdict) -> Result<Vec<Action
     let mut writes = Vec::new();
     for asked in all(books.world, books.owner)? {
         // One that cannot be written must not keep the others, or the instance, from their status.
-        if books.world.refusal(PURPOSE, &davit_api::Object::key(asked.object)).is_some() {
+        if books.world.refusal(PURPOSE, &asked.object.key()).is_some() {
             books.retry = true;
             continue;
         }
@@ -94,6 +94,14 @@ pub(crate) fn without_instance(world: &World, owner: &Owner, runs: &[Run]) -> Re
     for asked in all(world, owner)? {
         if !asked.has_ended() && world.confirmed(&owner.key)?.is_some() {
             break;
+        }
+        // It was given for an instance that has gone, not for the next of that name.
+        if asked.record.is_none() && asked.object.annotation(marks::APPROVE).is_some() {
+            writes.push(Action::patch(
+                asked.object,
+                json!({"metadata": {"annotations": {marks::APPROVE: null}}}),
+            ));
+            continue;
         }
         let missing = Verdict::waiting("InstanceMissing", format!("there is no {}", owner.key));
         writes.extend(
