@@ -98,7 +98,7 @@ fn a_claim_that_cannot_grow_stalls_before_the_stateful_set_is_touched() {
 
 #[test]
 fn an_immutable_field_stalls_by_name_unless_the_package_opts_in() {
-    let lab = Lab::new("immutable");
+    let lab = Lab::new("fixed-field");
     let labelled = |suffix: &str, parameter: &str| {
         deployment(suffix, "ok", "", "")
             .replace("{app: ", &format!("{{tier: {{{{ .Params.{parameter} }}}}, app: "))
