@@ -44,8 +44,8 @@ impl std::fmt::Display for Change {
 /// How a run's arguments differ from those that stood before it, or from those of an attempt that it follows.
 pub fn changes(run: &Run, runs: &[Run], package: Option<&Package>) -> Vec<Change> {
     let (inputs, nothing) = (&run.spec.inputs, Previous::default());
-    let is_own = |run: &&Run| !run.is_temporary() && run.spec.inputs.failure.is_none();
-    let last = runs.iter().filter(is_own).rfind(|other| other.spec.sequence < run.spec.sequence);
+
+    let last = runs.iter().rfind(|other| !other.is_aside() && other.spec.sequence < run.spec.sequence);
     let attempt = last.filter(|last| last.state() != State::Succeeded).map(|last| {
         let Inputs { arguments, secrets, .. } = last.spec.inputs.clone();
         Previous { arguments, secrets, ..Previous::default() }
@@ -53,7 +53,7 @@ pub fn changes(run: &Run, runs: &[Run], package: Option<&Package>) -> Vec<Change
     let attempt =
         attempt.filter(|tried| (&tried.arguments, &tried.secrets) != (&inputs.arguments, &inputs.secrets));
     let before = match (attempt.as_ref().or(inputs.previous.as_ref()), &run.spec.cause) {
-        _ if !is_own(&run) => return Vec::new(),
+        _ if run.is_aside() => return Vec::new(),
         (_, Cause::Deleted) => return Vec::new(),
         (Some(previous), _) => previous,
         (None, Cause::Created) => &nothing,

@@ -8,7 +8,7 @@ use davit_api::marks;
 use crate::support::*;
 
 fn typed(lab: &Lab, version: &str) -> Package {
-    lab.package(version).key("apiVersion", json!("davit.dev/v1"))
+    lab.package(version).typed()
 }
 
 /// A plan with one phase, `main`, of these steps.
@@ -383,4 +383,18 @@ fn the_controller_brings_only_older_crds_up_to_date() {
 
     assert_eq!(start().matches("brought up to date").count(), 2);
     assert_has(&kubectl("get crds"), "planschedules");
+}
+
+#[test]
+fn history_puts_a_failed_change_and_its_reversal_on_their_own_runs() {
+    let lab = Lab::new("cli-reversal");
+    let package = versioned(&lab, "1.0.0").template("save", &job("save", "ok")).plan("save", &["save"]);
+    install(&lab, &package.with("operations: {save: {}}"), "").ok();
+    on(&lab, "update -p mode=fail --wait").fails_with("failed");
+    on(&lab, "run save").ok();
+    on(&lab, "rollback --wait").ok();
+    let data = on(&lab, "plan history -o json").json();
+    let changes: Vec<_> = data.items(&[])[1..].iter().map(|run| &run["changes"]).collect();
+    let mode = |from: Option<&str>, to: Option<&str>| json!([{"name": "mode", "from": from, "to": to}]);
+    assert_eq!(changes, [&mode(None, Some("fail")), &json!([]), &mode(Some("fail"), None)]);
 }

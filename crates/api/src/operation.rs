@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -79,13 +78,8 @@ pub fn state_of(object: &Value) -> State {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct OperationStatus {
-    pub state: State,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub started_at: Option<Timestamp>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub finished_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub progress: Progress,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plan_execution: Option<String>,
     /// While it awaits approval: the value for the annotation `davit.dev/approve`.

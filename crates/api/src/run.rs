@@ -324,6 +324,11 @@ impl Run {
         self.spec.inputs.operation.as_ref().is_some_and(|operation| !operation.lasting)
     }
 
+    /// Whether its outcome says nothing of the instance's inputs: it is temporary, or an `onFailure` plan's.
+    pub fn is_aside(&self) -> bool {
+        self.is_temporary() || self.spec.inputs.failure.is_some()
+    }
+
     /// The version whose package holds the plan.
     pub fn package_version(&self) -> &str {
         self.spec.plan_version.as_deref().unwrap_or(&self.spec.inputs.version)

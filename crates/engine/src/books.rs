@@ -213,8 +213,7 @@ impl<'w> Books<'w> {
         // What the spec needs and did not get outweighs how some other plan went.
         let owed = self.ledger.failure.as_ref().filter(|failure| !failure.requested);
         let retried = owed.is_some_and(|f| f.plan == *plan);
-        let aside =
-            owed.is_some_and(|f| f.plan != *plan) || run.is_temporary() || run.spec.inputs.failure.is_some();
+        let aside = owed.is_some_and(|f| f.plan != *plan) || run.is_aside();
         let cancelled = state == State::Cancelled;
         match state {
             _ if aside => {}

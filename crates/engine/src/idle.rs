@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use davit_api::condition::Verdict;
 use davit_api::ledger::{Entry, EntryState};
+use davit_api::run::State;
 use davit_api::{Instance, Ledger, Object};
 use davit_render::kinds;
 
@@ -126,8 +127,8 @@ pub(crate) fn trim_history(books: &mut Books) -> Result<(), Need> {
     let mut named: HashSet<_> =
         applied.chain(ledger.parked.iter().copied()).chain([ledger.settled_by]).collect();
     // A retry needs the run that failed, however many operations have run since.
-    let own = |run: &&davit_api::Run| !run.is_temporary() && run.spec.inputs.failure.is_none();
-    let failed = books.runs.iter().filter(own).rfind(|run| run.state() != davit_api::run::State::Succeeded);
+
+    let failed = books.runs.iter().rfind(|run| !run.is_aside() && run.state() != State::Succeeded);
     named.extend(failed.filter(|_| !ledger.is_content()).map(|run| run.spec.sequence));
     let old = &books.runs[..books.runs.len().saturating_sub(HISTORY)];
     let old: Vec<_> = old.iter().filter(|run| !named.contains(&run.spec.sequence)).cloned().collect();

@@ -183,7 +183,7 @@ impl Runner<'_> {
         let spec = &self.run.spec;
         if spec.cause == Cause::Deleted {
             books.ledger.cleaned = true;
-        } else if !self.run.is_temporary() && spec.inputs.failure.is_none() {
+        } else if !self.run.is_aside() {
             let attempt = self.attempt(books);
             attempt.settle(&mut books.ledger)?;
             prune::survey(books, self, &attempt.inputs)?;

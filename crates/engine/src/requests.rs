@@ -32,7 +32,7 @@ pub(crate) fn allow_recreation(books: &mut Books) {
 
 /// The latest run that a retry can be about.
 fn last_own<'b>(books: &'b Books) -> Option<&'b Run> {
-    books.runs.iter().rfind(|run| !run.is_temporary() && run.spec.inputs.failure.is_none())
+    books.runs.iter().rfind(|run| !run.is_aside())
 }
 
 /// Marks requests that can come to nothing as served, so that they do not strike later. That includes all that a

@@ -103,13 +103,13 @@ impl<'w> Asked<'w> {
                 world.confirmed(&key)?;
                 self.end(world, State::Cancelled, "its run was deleted before it ended")
             }
-            (None, None) if status.state.has_ended() => {
-                let OperationStatus { state, message, started_at, finished_at, outputs, .. } = status;
+            (None, None) if status.progress.state.has_ended() => {
+                let OperationStatus { progress, outputs, .. } = status;
                 let run = status.plan_execution.map(|name| name + "@").unwrap_or_default();
-                let progress = Progress { state, message, started_at, finished_at };
+
                 self.write(Record { run, progress, outputs, ..Record::default() })
             }
-            (None, None) if status.state == State::Running => {
+            (None, None) if status.progress.state == State::Running => {
                 self.end(world, State::Cancelled, "its run was deleted before it ended")
             }
             (None, None) if operation::is_cancelled(self.object) => {

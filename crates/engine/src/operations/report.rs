@@ -2,7 +2,7 @@
 
 use davit_api::condition::{Standing, Verdict};
 use davit_api::operation::{OperationStatus, approval_token};
-use davit_api::run::State;
+use davit_api::run::{Progress, State};
 use davit_api::{Object, Owner, Run, marks};
 use serde_json::json;
 
@@ -25,10 +25,11 @@ impl Asked<'_> {
             State::Cancelled | State::Superseded => Verdict::stalled("Cancelled", message),
         };
         let status = OperationStatus {
-            state: if state == State::Superseded { State::Cancelled } else { state },
-            message: verdict.message.clone(),
-            started_at: record.progress.started_at,
-            finished_at: record.progress.finished_at,
+            progress: Progress {
+                state: if state == State::Superseded { State::Cancelled } else { state },
+                message: verdict.message.clone(),
+                ..record.progress
+            },
             plan_execution: record.run_name().map(String::from),
             approval,
             ticket: (state == State::Pending).then(|| self.ticket().into()),
