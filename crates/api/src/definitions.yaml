@@ -45,7 +45,34 @@ spec:
                   type: string
                   description: >-
                     The version that a new instance gets unless it names one. If absent, the first version
-                    installed. Changing it moves no instance.
+                    installed. Changing it moves no instance. Its form of a cluster resource wins.
+                arguments:
+                  type: object
+                  nullable: true
+                  description: The arguments and toggles of its cluster resources.
+                  x-kubernetes-preserve-unknown-fields: true
+                argumentsFrom:
+                  type: array
+                  description: Arguments that are kept in a Secret or a ConfigMap in davit-system.
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      secretKeyRef: &key
+                        type: object
+                        required: [name, key]
+                        properties: {name: {type: string}, key: {type: string}}
+                      configMapKeyRef: *key
+                deletionPolicy:
+                  type: string
+                  enum: [Retain, Delete, Orphan]
+                  description: >-
+                    What deleting the Operator does to its cluster resources. Retain, the default, removes all but
+                    data. Delete removes data too, Namespaces and CRDs among it. Orphan removes nothing.
+                aggregateRoles:
+                  type: boolean
+                  description: Whether its generated ClusterRoles are added to Kubernetes' view, edit and admin.
             status:
               type: object
               default: {}
@@ -55,6 +82,25 @@ spec:
                 kind: {type: string, description: The kind of its instances.}
                 defaultVersion: {type: string, description: The version that a new instance gets.}
                 versions: {type: array, items: {type: string}, description: The versions that can be used.}
+                outputs:
+                  type: object
+                  description: What the default version's cluster resources give to instances.
+                  x-kubernetes-preserve-unknown-fields: true
+                groups:
+                  type: array
+                  description: The groups of cluster resources of each version.
+                  items:
+                    type: object
+                    properties:
+                      name: {type: string}
+                      version: {type: string}
+                      state: {type: string, description: "Ready, Waiting, Stalled, Pending or Off."}
+                      objects: {type: integer}
+                      message: {type: string}
+                skipped:
+                  type: array
+                  description: Objects that have the name of a cluster resource, are not Davit's, and are left untouched.
+                  items: {type: string}
                 conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 ---
 apiVersion: apiextensions.k8s.io/v1
@@ -155,8 +201,8 @@ spec:
                     reason:
                       type: string
                       description: >-
-                        Created, VersionChanged, ArgumentsChanged, Requested, Deleted, Operation, Retried,
-                        PlanFailed or RolledBack.
+                        Created, VersionChanged, ArgumentsChanged, OutputsChanged, Requested, Deleted, Operation,
+                        Retried, PlanFailed or RolledBack.
                     kind: {type: string, description: The operation's kind.}
                     name: {type: string, description: The operation's name.}
                     run: {type: string, description: The run whose failure led to this one.}
@@ -184,6 +230,10 @@ spec:
                           description: For each secret argument, the key that holds its value in the instance's Secret.
                           additionalProperties: {type: string}
                     secrets: *secrets
+                    cluster:
+                      type: object
+                      description: The outputs of the operator's cluster resources.
+                      x-kubernetes-preserve-unknown-fields: true
                     external: {type: array, items: {type: string}, description: The arguments that came from a ConfigMap.}
                     operation:
                       type: object

@@ -125,6 +125,7 @@ impl Thawed {
             failure: inputs.failure.clone(),
             members: run.status.members.clone(),
             survey: false,
+            cluster: None,
         };
         let id = digest(&json!([run.name, run.package_version(), inputs, context.seed]));
         Ok(Ok(Self { package, context, situation, id }))

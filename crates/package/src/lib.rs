@@ -4,6 +4,7 @@
 //! task's template and every trigger's plan exists. Only the loader knows a dialect's file format.
 
 mod arguments;
+mod bundle;
 mod cel;
 mod control;
 mod crd;
@@ -17,9 +18,11 @@ mod operation;
 mod parameter;
 mod problem;
 mod schema;
+mod shared;
 mod version;
 
 pub use arguments::set_argument;
+pub use bundle::*;
 pub use control::*;
 pub use crd::{definition, operation_definitions};
 pub use model::*;
@@ -27,6 +30,7 @@ pub use observation::*;
 pub use operation::*;
 pub use parameter::{ArgumentError, Generator, Parameter, ParameterType, parse_bool, text_of};
 pub use problem::{Problem, nearest};
+pub use shared::*;
 pub use version::Version;
 
 #[cfg(test)]

@@ -7,7 +7,10 @@ use davit_api::catalog::Files;
 use davit_template::Template;
 
 use crate::schema::Validation;
-use crate::{Control, Exec, HealthRule, Operation, Output, Parameter, Problem, Shape, Text, Version, Wait};
+use crate::{
+    Bundle, ClusterResources, Control, Exec, HealthRule, Operation, Output, Parameter, Predecessor, Problem,
+    Shape, Text, Version, Wait,
+};
 
 pub const DEPLOY: &str = "deploy";
 pub const UPDATE: &str = "update";
@@ -44,6 +47,10 @@ pub struct Package {
     pub operations: BTreeMap<String, Operation>,
     pub outputs: Vec<Output>,
     pub health: Vec<HealthRule>,
+    pub adopt: Vec<Predecessor>,
+    pub cluster: Option<ClusterResources>,
+    /// Whether this is the [part](ClusterResources::part) that another package's cluster resources are.
+    pub is_part: bool,
     /// The templates that tasks use, by path.
     pub templates: BTreeMap<String, Template>,
     pub files: Files,
@@ -107,6 +114,7 @@ pub enum Task {
     KudoOperator {
         package: String,
     },
+    Bundle(Box<Bundle>),
     Wait(Box<Wait>),
     Exec(Box<Exec>),
     /// Deletes a pod of one of the instance's StatefulSets, and waits until its successor is ready.
@@ -163,6 +171,47 @@ impl Package {
     /// Whether a file at this path, with `/` between its parts, may be part of a package.
     pub fn includes(path: &str) -> bool {
         crate::load::files::is_common(path) || crate::load::files::is_helper(path)
+    }
+
+    /// Whether a file at this path is part of a package if that declares the bundle.
+    pub fn is_bundle(path: &str) -> bool {
+        crate::load::files::is_bundle(path)
+    }
+
+    /// Whether it has a kind, rather than cluster resources alone.
+    pub fn has_instances(&self) -> bool {
+        !self.plans.is_empty()
+    }
+
+    /// The same name and version, and nothing in it.
+    pub(crate) fn blank(&self) -> Self {
+        Self {
+            dialect: self.dialect,
+            name: self.name.clone(),
+            version: self.version.clone(),
+            app_version: self.app_version.clone(),
+            description: String::new(),
+            url: String::new(),
+            maintainers: Vec::new(),
+            kubernetes_version: None,
+            api: self.api.clone(),
+            shape: Shape::default(),
+            allow_rollback: true,
+            parameters: Vec::new(),
+            tasks: BTreeMap::new(),
+            plans: BTreeMap::new(),
+            operations: BTreeMap::new(),
+            outputs: Vec::new(),
+            health: Vec::new(),
+            adopt: Vec::new(),
+            cluster: None,
+            is_part: false,
+            templates: BTreeMap::new(),
+            files: Files::new(),
+            warnings: Vec::new(),
+            rules: Vec::new(),
+            uses_randomness: false,
+        }
     }
 
     /// Whether a file at this path is part of a package only if that [has helpers](Package::has_helpers).

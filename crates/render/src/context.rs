@@ -36,6 +36,8 @@ pub struct Situation {
     pub target_version: Option<String>,
     pub operation: Option<OperationInputs>,
     pub failure: Option<FailureInputs>,
+    /// The outputs of the operator's cluster resources. Away from a cluster there are none, and stand-ins serve.
+    pub cluster: Option<Arguments>,
     /// The pods of each step that repeats over a StatefulSet, by `phase/step`.
     pub members: BTreeMap<String, Vec<String>>,
     /// It asks what the plan could apply, so a condition on how the run came about counts as true.

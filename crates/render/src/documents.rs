@@ -73,32 +73,13 @@ impl Piece<'_> {
         if object.is_null() {
             return Ok(());
         }
-        if !object.is_object() {
-            return refuse("this is not a Kubernetes object: a map with apiVersion, kind and metadata");
-        }
         if let ("List", Some(Kind::List(items))) =
             (object.text(&["kind"]), child(node, "items").map(|n| &n.kind))
         {
             return items.iter().try_for_each(|item| self.collect(item, manifests));
         }
-        for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
-            if object.text(path).is_empty() {
-                let fault = if object.at(path).is_string() || object.at(path).is_null() {
-                    "has no"
-                } else {
-                    "needs text as"
-                };
-                return refuse(&format!("this object {fault} {}", path.join(".")));
-            }
-        }
-        // These go into the path of a request.
-        let unfit = |text: &str| matches!(text, "" | "." | "..") || text.contains(['/', '%']);
-        let (group, version) = object.group_version();
-        if unfit(object.name()) {
-            return refuse("metadata.name may not be . or .., nor hold / or %");
-        }
-        if unfit(version) || !group.is_empty() && unfit(group) {
-            return refuse("apiVersion must be VERSION or GROUP/VERSION");
+        if let Some(fault) = davit_package::object_fault(&object) {
+            return refuse(&fault);
         }
 
         let name = child(node, "metadata").and_then(|metadata| child(metadata, "name"));

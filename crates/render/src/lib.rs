@@ -10,6 +10,7 @@ pub mod kinds;
 mod plan;
 mod prepare;
 mod scope;
+mod shared;
 mod steps;
 mod tidy;
 mod translate;

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use davit_package::{Dialect, Exec, Package, Phase, Plan, Pods, Problem, Task, parse_bool, text_of};
+use davit_package::{
+    Bundle, Dialect, Exec, Package, Phase, Plan, Pods, Predecessor, Problem, Task, parse_bool, text_of,
+};
 
 use crate::scope::{Place, Scope};
-use crate::{Check, Command, Context, Form, Manifest, RenderedPlan, Situation, Work, documents, prepare};
+use crate::{
+    Check, Command, Context, Form, Manifest, RenderedPlan, Situation, Work, documents, prepare, shared,
+};
 
 /// The most objects that one plan may name.
 const MAX_OBJECTS: usize = 5000;
@@ -26,6 +30,7 @@ pub(crate) struct Renderer<'a> {
     objects: usize,
     /// The keys of the Pipe results that some template's output names.
     used_pipes: Vec<String>,
+    predecessors: Vec<Predecessor<String>>,
     warnings: Vec<String>,
 }
 
@@ -46,7 +51,9 @@ pub fn render_in(
     let plan = package.plan(&context.plan).map_err(RenderError::Input)?;
     let mut scope = Scope::new(package, context, situation);
     scope.pipes = context.pipes(package, plan);
-    let mut renderer = Renderer { scope, objects: 0, used_pipes: Vec::new(), warnings: Vec::new() };
+    let predecessors = package.adopt.iter().map(|rule| scope.predecessor(rule)).collect::<Result<_, _>>()?;
+    let mut renderer =
+        Renderer { scope, objects: 0, predecessors, used_pipes: Vec::new(), warnings: Vec::new() };
     let (mut phases, mut sequels) = (Vec::new(), BTreeSet::new());
     for phase in &plan.phases {
         let mut steps = Vec::new();
@@ -72,7 +79,12 @@ pub fn render_in(
     }
     let Plan { strategy, auto_rollback, .. } = *plan;
     let plan = Plan { strategy, phases, on_failure: plan.on_failure.clone(), auto_rollback };
-    Ok(RenderedPlan { plan, sequels, warnings: renderer.warnings })
+    let rendered =
+        RenderedPlan { plan, sequels, predecessors: renderer.predecessors, warnings: renderer.warnings };
+    if package.is_part {
+        shared::refuse_duplicates(&rendered)?;
+    }
+    Ok(rendered)
 }
 
 impl Renderer<'_> {
@@ -93,6 +105,7 @@ impl Renderer<'_> {
                 let manifests = self.templates(place, templates)?;
                 if on { Work::Apply(manifests) } else { Work::Withdraw(manifests) }
             }
+            Task::Bundle(bundle) => Work::Apply(self.bundle(name, bundle)?),
             Task::Wait(wait) => Work::Check(Box::new(Check {
                 kind: wait.object.kind.clone(),
                 name: self.scope.text_at(&wait.object.name, place)?,
@@ -145,7 +158,7 @@ impl Renderer<'_> {
     }
 
     fn templates(&mut self, place: &Place, paths: &[String]) -> Result<Vec<Manifest>, RenderError> {
-        let Scope { package, context, .. } = self.scope;
+        let package = self.scope.package;
         let mut manifests = Vec::new();
         for path in paths {
             let (Some(template), Some(source)) = (package.templates.get(path), package.files.get(path))
@@ -156,25 +169,41 @@ impl Renderer<'_> {
             let used = self.scope.pipes.iter().filter(|(_, name)| output.text.contains(name.as_str()));
             self.used_pipes.extend(used.map(|(key, _)| key.clone()));
 
-            for mut manifest in documents::read(path, source, &output)? {
-                self.objects += 1;
-                if self.objects > MAX_OBJECTS {
-                    let message =
-                        format!("the plan renders more than {MAX_OBJECTS} objects, which is the limit");
-                    return Err(Problem::at(path, source, manifest.line, message).into());
-                }
-                if context.form == Form::Prepared {
-                    let mut notes = Vec::new();
-                    let kept = prepare::prepare(&mut manifest.object, package, context, &mut notes)
-                        .map_err(|message| Problem::at(path, source, manifest.line, message))?;
-                    notes.into_iter().for_each(|note| self.warn(format!("{}: {note}", manifest.place())));
-                    if !kept {
-                        continue;
-                    }
-                }
-                manifests.push(manifest);
+            for manifest in documents::read(path, source, &output)? {
+                manifests.extend(self.finish(manifest, false)?);
             }
         }
         Ok(manifests)
+    }
+
+    fn bundle(&mut self, name: &str, bundle: &Bundle) -> Result<Vec<Manifest>, RenderError> {
+        if let Some(fault) = bundle.fault() {
+            return Err(RenderError::Input(format!("the bundle {name} {fault}")));
+        }
+        let mut manifests = Vec::new();
+        for (line, object) in bundle.objects.iter().flat_map(|objects| objects.iter()).cloned() {
+            let manifest = Manifest { object, file: bundle.file.clone(), line, generated: Vec::new() };
+            manifests.extend(self.finish(manifest, true)?);
+        }
+        Ok(manifests)
+    }
+
+    /// The object in the form that was asked for, unless it is left out.
+    fn finish(&mut self, mut manifest: Manifest, bundled: bool) -> Result<Option<Manifest>, Problem> {
+        let Scope { package, context, .. } = self.scope;
+        self.objects += 1;
+        if self.objects > MAX_OBJECTS {
+            let message = format!("the plan renders more than {MAX_OBJECTS} objects, which is the limit");
+            return Err(self.scope.problem(&manifest.file, manifest.line, message));
+        }
+        if context.form == Form::Plain {
+            return Ok(Some(manifest));
+        }
+        let mut notes = Vec::new();
+        let kept = prepare::prepare(&mut manifest.object, package, context, &mut notes)
+            .map_err(|message| self.scope.problem(&manifest.file, manifest.line, message))?;
+        notes.into_iter().for_each(|note| self.warn(format!("{}: {note}", manifest.place())));
+        shared::set_marks(&mut manifest.object, &self.predecessors, bundled);
+        Ok(kept.then_some(manifest))
     }
 }

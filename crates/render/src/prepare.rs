@@ -71,7 +71,10 @@ pub(crate) fn prepare(
     } else if package.shape.cluster_scoped {
         // Its instance is an administrator's, and has no namespace of its own.
         if object.namespace().is_empty() {
-            object.set(&["metadata", "namespace"], context.namespace.as_str());
+            // A cluster resource of a custom kind is as likely to be cluster-scoped.
+            if !package.is_part {
+                object.set(&["metadata", "namespace"], context.namespace.as_str());
+            }
         } else if !davit_api::names::is_dns_label(object.namespace()) {
             return Err(format!("{title}: metadata.namespace is not a namespace's name"));
         }
@@ -95,10 +98,9 @@ pub(crate) fn prepare(
 
     let ours =
         [(marks::MANAGED, "true"), (marks::OPERATOR, &package.name), (marks::INSTANCE, &context.instance)];
-    label(object, &ours);
-    match package.dialect {
-        Dialect::Kudo => label_as_kudo(object, &package.name, &context.instance),
-        Dialect::Davit => {}
+    label(object, &ours[..if package.is_part { 2 } else { 3 }]);
+    if package.dialect == Dialect::Kudo && !package.is_part {
+        label_as_kudo(object, &package.name, &context.instance);
     }
     Ok(true)
 }

@@ -22,6 +22,8 @@ pub struct Scope<'a> {
     /// The instance's, under those of an operation that takes them too.
     pub(crate) arguments: Arguments,
     operation: Option<OperationInputs>,
+    /// The outputs of the cluster resources, if the package has any of those.
+    cluster: Option<Json>,
 }
 
 /// Where in a plan something is rendered.
@@ -60,8 +62,13 @@ impl<'a> Scope<'a> {
             let inherited = given.arguments.iter().filter(|(name, _)| declared.inherited.contains(name));
             arguments.extend(inherited.map(|(name, value)| (name.clone(), value.clone())));
         }
+        let cluster = package.cluster.as_ref().map(|cluster| {
+            json!(
+                situation.cluster.clone().unwrap_or_else(|| crate::shared::stand_ins(&cluster.part, context))
+            )
+        });
         let (pipes, budget) = Default::default();
-        Self { package, context, situation, pipes, budget, arguments, operation }
+        Self { package, context, situation, pipes, budget, arguments, operation, cluster }
     }
 
     /// The operation's parameters, and arguments in which the instance's stand in for those it lacks.
@@ -98,6 +105,7 @@ impl<'a> Scope<'a> {
         json!({
             "instance": {"name": context.instance, "namespace": context.namespace, "version": package.version.as_str()},
             "params": typed(&package.parameters, &self.arguments, &situation.secret),
+            "cluster": {"outputs": self.cluster},
             "previous": situation.previous.as_ref().map(|earlier| json!({
                 "version": earlier.version,
                 "params": typed(&package.parameters, &earlier.arguments, &earlier.secret),
@@ -212,6 +220,9 @@ impl<'a> Scope<'a> {
                 ("Message", message),
             ]))
         });
+        if let Some(outputs) = &self.cluster {
+            add("Cluster", &|| Some(map(vec![("Outputs", Value::from_typed_json(outputs))])));
+        }
         add("Item", &|| place.item.as_ref().map(|item| self.plain(&item.value).with_origin(&item.origin)));
         add("Index", &|| place.item.as_ref().map(|item| Value::from_typed_json(&json!(item.index))));
         map(entries)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use davit_api::GroupKind;
-use davit_package::{Plan, Pods, Rule};
+use davit_package::{Plan, Pods, Predecessor, Rule};
 use serde_json::Value;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +74,7 @@ pub struct RenderedPlan {
     pub plan: Plan<Work>,
     /// Those of them that go on from the one before, by the positions of phase and step.
     pub sequels: BTreeSet<(usize, usize)>,
+    pub predecessors: Vec<Predecessor<String>>,
     pub warnings: Vec<String>,
 }
 

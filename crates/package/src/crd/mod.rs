@@ -21,6 +21,7 @@ use crate::{Api, Operation, Package};
 
 fn latest_first<'a>(versions: &[&'a Package]) -> Vec<&'a Package> {
     let mut versions = versions.to_vec();
+    versions.retain(|package| package.has_instances());
     versions.sort_by(|a, b| b.version.cmp(&a.version));
     versions
 }

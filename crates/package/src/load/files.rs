@@ -22,6 +22,11 @@ pub(crate) fn is_common(path: &str) -> bool {
         || template_name(path).is_some_and(|name| name.contains(".yaml") || name.ends_with(".yml"))
 }
 
+pub(crate) fn is_bundle(path: &str) -> bool {
+    let group = path.strip_prefix("bundles/").and_then(|name| name.strip_suffix(".yaml"));
+    group.is_some_and(davit_api::names::is_dns_label)
+}
+
 pub(crate) fn is_helper(path: &str) -> bool {
     template_name(path).is_some_and(|name| name.starts_with('_') || name.ends_with(".tpl"))
 }
@@ -52,12 +57,12 @@ impl<'a> Library<'a> {
     }
 
     /// The path of the template that this node names.
-    pub fn take(&mut self, reader: &mut Reader, node: &Node, task: &str) -> Result<String, Problem> {
+    pub fn take(&mut self, reader: &mut Reader, node: &Node, user: &str) -> Result<String, Problem> {
         let name = reader.scalar(node, "a template's name")?;
         let path = format!("templates/{name}");
         let Some(source) = self.files.get(&path) else {
             let hint = nearest(&name, self.files.keys().filter_map(|path| path.strip_prefix("templates/")));
-            return Err(reader.problem(node.line, format!("task {task} uses {path}, which is missing{hint}")));
+            return Err(reader.problem(node.line, format!("{user} uses {path}, which is missing{hint}")));
         };
         if !self.parsed.contains_key(&path) {
             let template = self.parse(&path, source)?;

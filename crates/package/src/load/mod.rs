@@ -1,7 +1,9 @@
 //! From files to the model. The dialects share every key but for how parameters are declared, and differ in
 //! what they forgive.
 
+mod adopt;
 mod api;
+mod bundles;
 pub(crate) mod files;
 mod kinds;
 mod observations;
@@ -10,6 +12,7 @@ mod operations;
 mod parameters;
 mod plans;
 pub(crate) mod reader;
+mod shared;
 mod tasks;
 pub(crate) mod typed;
 mod untyped;
@@ -39,6 +42,8 @@ const KEYS: &[&str] = &[
     "operations",
     "tasks",
     "plans",
+    "adopt",
+    shared::KEY,
 ];
 const KUDO_KEYS: &[&str] = &["kudoVersion", "namespaceManifest"];
 
@@ -95,7 +100,13 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
     let root = reader.document()?;
     let top = reader.section(&root, "the package", &keys)?;
     check_dialect(&mut reader, &top, dialect)?;
-    let mut params = open(&files, "params", manner)?;
+    // Without instances there are no parameters of theirs.
+    let mut params = match open(&files, "params", manner) {
+        Err(_) if top.get("plans").is_none() && top.get(shared::KEY).is_some() => {
+            Reader::new("params.yaml", "")
+        }
+        params => params?,
+    };
 
     let name = reader.required(&top, "name")?;
     if !is_dns_label(&name) {
@@ -113,9 +124,10 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
     let (api, shape) = api::load(&mut reader, &top, &mut scope, &name, &outputs)?;
     let parts = operations::Parts { api: &api, tasks: &tasks, plans: &plans, files: &files };
     let operations = operations::load(&mut reader, &top, &mut scope, &parts)?;
+    let adopt = adopt::load(&mut reader, &top, &mut scope)?;
     let Library { parsed: templates, uses_randomness, .. } = scope.library;
 
-    Ok(Package {
+    let mut package = Package {
         dialect,
         name,
         version,
@@ -136,9 +148,27 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
         health: observations::health(&mut reader, &top)?,
         templates,
         uses_randomness,
-        warnings: reader.warnings.into_iter().chain(params.warnings).collect(),
-        files,
-    })
+        adopt,
+        cluster: None,
+        is_part: false,
+        warnings: Vec::new(),
+        files: files.clone(),
+    };
+    package.cluster = shared::load(&mut reader, &top, &package)?;
+    if !package.has_instances() {
+        let stray = ["tasks", "api", "outputs", "adopt"].into_iter().find(|key| top.get(key).is_some());
+        if package.cluster.is_none() || stray.is_some() || !package.parameters.is_empty() {
+            let what = stray.unwrap_or("params.yaml");
+            let message =
+                format!("{what} is for instances, and the package has no deploy plan, which they run");
+            return Err(reader.problem(top.line_of(what), message));
+        }
+    }
+    let bundles: Vec<_> =
+        package.cluster.iter().flat_map(|c| c.bundles()).map(|(_, b)| b.file.clone()).collect();
+    package.files.retain(|path, _| !Package::is_bundle(path) || bundles.contains(path));
+    package.warnings = reader.warnings.into_iter().chain(params.warnings).collect();
+    Ok(package)
 }
 
 fn open<'a>(files: &'a Files, stem: &str, manner: Manner) -> Result<Reader<'a>, Problem> {

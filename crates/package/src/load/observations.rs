@@ -8,7 +8,7 @@ use super::reader::{Is, Reader, Section};
 use crate::names::is_field;
 use crate::{HealthRule, Output, ParameterType, Problem, Reference, cel, nearest};
 
-fn group_kind(reader: &mut Reader, section: &Section) -> Result<GroupKind, Problem> {
+pub(super) fn group_kind(reader: &mut Reader, section: &Section) -> Result<GroupKind, Problem> {
     let (api_version, kind) = (reader.required(section, "apiVersion")?, reader.required(section, "kind")?);
     let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
     let is_version = crate::names::is_api_name(version) && (!group.is_empty() || api_version == "v1");
@@ -83,8 +83,8 @@ fn output(
         .map(|node| reference(reader, node, &format!("the object of {title}"), scope))
         .transpose()?;
 
-    let variables = ["instance", "params", "object", "operation", "results"];
-    let variables = &variables[..if commands.is_some() { 5 } else { 3 }];
+    let variables = ["instance", "params", "cluster", "object", "operation", "results"];
+    let variables = &variables[..if commands.is_some() { 6 } else { 4 }];
     let value =
         scope.rule(reader, reader.needed(&section, "value")?, &format!("the value of {title}"), variables)?;
     let refuse = |fault: String| Err(reader.problem(value.line, format!("{title} {fault}")));

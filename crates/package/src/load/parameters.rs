@@ -17,8 +17,12 @@ const DIGITS: &str = "0123456789";
 
 #[derive(Clone, Copy)]
 pub(super) enum Holder<'a> {
-    Instance { plans: &'a [&'a str] },
+    Instance {
+        plans: &'a [&'a str],
+    },
     Operation,
+    /// The administrator's, for cluster resources.
+    Operator,
 }
 
 /// Each with its line.
@@ -163,14 +167,15 @@ pub(super) fn traits(
 ) -> Result<(), Problem> {
     let keys = TRAITS.map(|key| format!("{prefix}{key}"));
     let name = parameter.name.clone();
-    let Holder::Instance { plans } = holder else {
-        return keys.iter().find(|key| section.get(key).is_some()).map_or(Ok(()), |key| {
-            Err(reader.problem(
-                section.line_of(key),
-                format!("parameter {name} is an operation's, so it cannot have {key}"),
-            ))
-        });
+    let (plans, barred, whose) = match holder {
+        Holder::Instance { plans } => (plans, &keys[..0], ""),
+        Holder::Operator => (&[][..], &keys[..1], "the administrator's"),
+        Holder::Operation => (&[][..], &keys[..], "an operation's"),
     };
+    if let Some(key) = barred.iter().find(|key| section.get(key).is_some()) {
+        let message = format!("parameter {name} is {whose}, so it cannot have {key}");
+        return Err(reader.problem(section.line_of(key), message));
+    }
     let [trigger, immutable, secret, generate] = &keys;
 
     parameter.trigger = Some(reader.text(section, trigger)?).filter(|plan| !plan.is_empty());

@@ -12,7 +12,7 @@ use crate::{Control, DEPLOY, LIFECYCLE, Phase, Plan, Problem, Repeat, Retry, Ste
 
 const STEP_KEYS: &[&str] =
     &["name", "tasks", "when", "timeout", "retry", "uninterruptible", "approval", "forEach"];
-const VARIABLES: &[&str] = &["instance", "params", "previous", "operation"];
+const VARIABLES: &[&str] = &["instance", "params", "previous", "operation", "cluster"];
 const MAX_RETRIES: u64 = 100;
 const BACKOFF: SignedDuration = SignedDuration::from_secs(10);
 const MAX_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
@@ -21,7 +21,8 @@ pub(super) type Plans = BTreeMap<String, Plan>;
 
 pub(super) fn names<'n>(reader: &Reader, top: &Section<'n>) -> Result<Vec<&'n str>, Problem> {
     let names: Vec<&str> = reader.map(top, "plans")?.iter().map(|entry| entry.key.as_str()).collect();
-    if names.contains(&DEPLOY) {
+    // Without plans, a package is its cluster resources alone.
+    if names.contains(&DEPLOY) || names.is_empty() && top.get(super::shared::KEY).is_some() {
         return Ok(names);
     }
     Err(reader.problem(top.line_of("plans"), "the package has no deploy plan, which a new instance runs"))

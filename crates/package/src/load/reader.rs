@@ -323,6 +323,20 @@ impl<'a> Reader<'a> {
         section.get(key).map_or(Ok(&[]), |node| self.entries(node, key))
     }
 
+    /// The list under this key, of text. Empty if absent.
+    pub fn texts(&mut self, section: &Section, key: &str) -> Result<Vec<String>, Problem> {
+        let title = format!("an item of {key}");
+        self.list(section, key)?.iter().map(|node| self.scalar(node, &title)).collect()
+    }
+
+    /// Reads something in which no doubt is forgiven.
+    pub fn strictly<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let manner = std::mem::replace(&mut self.manner, Manner::Strict);
+        let result = read(self);
+        self.manner = manner;
+        result
+    }
+
     /// Empty if absent.
     pub fn list<'n>(&self, section: &Section<'n>, key: &str) -> Result<&'n [Node], Problem> {
         match section.get(key) {

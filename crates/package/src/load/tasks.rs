@@ -23,7 +23,8 @@ const KINDS: [(&str, &[&str]); 9] = [
     ("Restart", &["pod"]),
 ];
 const KUDO_KINDS: usize = 6;
-const WAIT_VARIABLES: &[&str] = &["instance", "params", "previous", "operation", "object", "item", "index"];
+const WAIT_VARIABLES: &[&str] =
+    &["instance", "params", "previous", "operation", "cluster", "object", "item", "index"];
 
 pub(super) type Tasks = BTreeMap<String, Task>;
 
@@ -72,7 +73,7 @@ fn task(reader: &mut Reader, section: &Section, name: &str, scope: &mut Scope) -
                     reader.required(&file, "key")
                 })
                 .collect::<Result<_, _>>()?;
-            Task::Pipe { pod: scope.library.take(reader, pod, name)?, keys }
+            Task::Pipe { pod: scope.library.take(reader, pod, &format!("task {name}"))?, keys }
         }
         "Wait" => Task::Wait(Box::new(wait(reader, &spec, name, scope)?)),
         "Exec" => Task::Exec(Box::new(exec(reader, &spec, name, scope)?)),
@@ -94,7 +95,7 @@ fn resources(
         [] => {
             Err(reader.problem(spec.line, format!("task {task} needs spec.resources, a list of templates")))
         }
-        nodes => nodes.iter().map(|node| scope.library.take(reader, node, task)).collect(),
+        nodes => nodes.iter().map(|node| scope.library.take(reader, node, &format!("task {task}"))).collect(),
     }
 }
 

@@ -55,6 +55,12 @@ pub(super) fn parameter<'n>(
     Ok((section, Parameter::with_schema(name, schema)))
 }
 
+/// A boolean that is true by default.
+pub(super) fn switch(name: &str, description: String) -> Parameter {
+    let schema = Schema { kind: Type::Boolean, description, default: Some(true.into()), ..Schema::default() };
+    Parameter { field: name.into(), ..Parameter::with_schema(name.into(), schema) }
+}
+
 pub(super) fn check_name(reader: &Reader, name: &str, line: usize) -> Result<(), Problem> {
     if is_field(&name.replace('.', "_")) {
         return Ok(());
