@@ -9,6 +9,8 @@ mod action;
 mod apply;
 mod books;
 mod compose;
+#[allow(dead_code)]
+mod crd_change;
 mod deletion;
 mod drift;
 mod exec;
