@@ -24,6 +24,16 @@ pub struct Arguments {
     pub parameter_files: Vec<PathBuf>,
 }
 
+#[derive(Args, Clone, Default)]
+pub struct Bundles {
+    /// Take the package's bundles from this folder, instead of their pinned sources
+    #[arg(long, value_name = "DIR")]
+    pub bundle_from: Option<PathBuf>,
+    /// Accept a bundle without objects, which deletes those that it had
+    #[arg(long)]
+    pub allow_empty_bundle: bool,
+}
+
 #[derive(Args, Clone, Copy)]
 pub struct Wait {
     /// Show progress until it is done, and fail as soon as it does

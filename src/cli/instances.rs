@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Arguments, Instance, Output, Wait};
+use super::{Arguments, Bundles, Instance, Output, Wait};
 
 #[derive(Args)]
 pub struct Install {
-    /// A folder, or the name of a built-in package
+    /// A folder, an archive, or the name of a built-in package
     pub package: PathBuf,
     /// The instance's name [default: <operator>-instance]
     #[arg(long)]
@@ -18,6 +18,8 @@ pub struct Install {
     pub skip_instance: bool,
     #[command(flatten)]
     pub arguments: Arguments,
+    #[command(flatten)]
+    pub bundles: Bundles,
     #[command(flatten)]
     pub wait: Wait,
 }
@@ -34,13 +36,15 @@ pub struct Update {
 
 #[derive(Args)]
 pub struct Upgrade {
-    /// A folder, or the name of a built-in package
+    /// A folder, an archive, or the name of a built-in package
     pub package: PathBuf,
     /// The instance's name
     #[arg(long)]
     pub instance: String,
     #[command(flatten)]
     pub arguments: Arguments,
+    #[command(flatten)]
+    pub bundles: Bundles,
     #[command(flatten)]
     pub wait: Wait,
 }
@@ -117,4 +121,6 @@ pub struct Dev {
     pub instance: Option<String>,
     #[command(flatten)]
     pub arguments: Arguments,
+    #[command(flatten)]
+    pub bundles: Bundles,
 }

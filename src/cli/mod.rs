@@ -163,7 +163,7 @@ pub enum Listing {
 
 #[derive(Args)]
 pub struct Render {
-    /// A folder, or the name of a built-in package
+    /// A folder, an archive, or the name of a built-in package
     pub package: PathBuf,
     /// The instance's name [default: <operator>-instance]
     #[arg(long)]
@@ -177,6 +177,8 @@ pub struct Render {
     #[command(flatten)]
     pub arguments: Arguments,
     #[command(flatten)]
+    pub bundles: Bundles,
+    #[command(flatten)]
     pub output: Output,
 }
 
@@ -185,9 +187,28 @@ pub enum Package {
     /// Print the Operator and OperatorVersion that install a package, for Git
     #[command(after_help = "Example: davit package manifest ./zookeeper | kubectl apply -f -")]
     Manifest {
-        /// A folder, or the name of a built-in package
+        /// A folder, an archive, or the name of a built-in package
         package: PathBuf,
+        #[command(flatten)]
+        bundles: Bundles,
         #[command(flatten)]
         output: Output,
     },
+    /// Check a package, take its bundles in, and write it as an archive
+    #[command(after_help = "Example: davit package create ./zookeeper -d dist")]
+    Create(Create),
+}
+
+#[derive(Args)]
+pub struct Create {
+    /// A folder, an archive, or the name of a built-in package
+    pub package: PathBuf,
+    /// The folder to write it in
+    #[arg(short, long, default_value = ".", value_name = "DIR")]
+    pub destination: PathBuf,
+    /// Replace an archive of the same name
+    #[arg(short = 'w', long)]
+    pub overwrite: bool,
+    #[command(flatten)]
+    pub bundles: Bundles,
 }

@@ -10,6 +10,7 @@ use davit_admin::Goal;
 use davit_api::catalog::Files;
 use davit_cluster::Client;
 use davit_package::Package;
+use davit_repository::{Intake, Stamp};
 
 use super::arguments::advise;
 use super::lifecycle::report_dropped;
@@ -28,10 +29,11 @@ const FOLLOW: Wait = Wait { wait: true, wait_time: u64::MAX };
 struct Content {
     files: Result<Files, String>,
     arguments: Vec<Option<String>>,
+    bundles: Stamp,
 }
 
 impl Content {
-    fn read(dev: &Dev) -> Self {
+    fn read(dev: &Dev, bundles: Stamp) -> Self {
         Self {
             files: davit_repository::read_files(&dev.dir).map_err(|error| error.to_string()),
             arguments: dev
@@ -40,7 +42,16 @@ impl Content {
                 .iter()
                 .map(|path| davit_repository::read_text(path).ok())
                 .collect(),
+            bundles,
         }
+    }
+
+    /// The package, with its bundles. From now on the folders that those came from are watched too.
+    async fn package(&mut self, dev: &Dev, intake: &mut Intake) -> Result<Package> {
+        let package = Package::load(self.files.clone().map_err(anyhow::Error::msg)?)?;
+        let whole = intake.complete(package, Some(&dev.dir)).await;
+        self.bundles = intake.stamp();
+        Ok(davit_admin::dev_package(whole?.files)?)
     }
 
     /// The next content that is different and has stayed for a moment: a save may write several files.
@@ -48,7 +59,7 @@ impl Content {
         let mut seen = None;
         loop {
             tokio::time::sleep(GLANCE).await;
-            let now = Self::read(dev);
+            let now = Self::read(dev, self.bundles.renewed());
             if now != *self && seen.as_ref() == Some(&now) {
                 return now;
             }
@@ -80,10 +91,11 @@ async fn watch(
 ) -> Result<std::convert::Infallible> {
     let client = cluster.client().await?;
     client.require_davit().await?;
-    let mut content = Content::read(dev);
+    let (mut content, mut intake) = (Content::read(dev, Stamp::default()), dev.bundles.intake());
     loop {
         // A save cuts short the showing of a run, but never an installation.
-        let begun = begin(cluster, &client, dev, &content, deployed).await;
+        let package = content.package(dev, &mut intake).await;
+        let begun = async { begin(cluster, &client, dev, package?, deployed).await }.await;
         let show = async {
             if let Err(error) = async { follow(begun?).await }.await {
                 output::error(error);
@@ -111,10 +123,9 @@ async fn begin(
     cluster: &Cluster,
     client: &Client,
     dev: &Dev,
-    content: &Content,
+    package: Package,
     deployed: &mut Option<String>,
 ) -> Result<Begun> {
-    let package = davit_admin::dev_package(content.files.clone().map_err(anyhow::Error::msg)?)?;
     package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
     let name = dev.instance.clone().unwrap_or_else(|| format!("{}-dev", package.name));
     let namespace = cluster.namespace(client);

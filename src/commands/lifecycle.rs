@@ -8,7 +8,7 @@ use davit_api::Object;
 use davit_package::Package;
 
 use super::arguments::advise;
-use super::{instance_name, open};
+use super::{instance_name, open_with_bundles};
 use crate::cli::{Cluster, Install, Instance, Rollback, Uninstall, Update, Upgrade};
 use crate::output::{self, brief};
 use crate::wait::Waiter;
@@ -34,7 +34,7 @@ fn next(due: Option<String>) -> String {
 }
 
 pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
-    let package = open(&arguments.package)?;
+    let package = open_with_bundles(&arguments.package, &arguments.bundles).await?;
     if arguments.skip_instance {
         davit_admin::check_package(&package, &Fields::new())?.iter().for_each(output::warning);
         let client = cluster.client().await?;
@@ -82,9 +82,9 @@ pub async fn update(cluster: &Cluster, Update { instance, arguments, wait }: Upd
 
 pub async fn upgrade(
     cluster: &Cluster,
-    Upgrade { package, instance, arguments, wait }: Upgrade,
+    Upgrade { package, instance, arguments, bundles, wait }: Upgrade,
 ) -> Result<()> {
-    let package = open(&package)?;
+    let package = open_with_bundles(&package, &bundles).await?;
     let target = cluster.find(Instance { instance, operator: Some(package.name.clone()) }).await?;
     let (client, found) = (&target.client, &target.found);
     let fields = arguments.changes(&package, found)?;

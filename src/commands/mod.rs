@@ -17,6 +17,7 @@ use anyhow::{Result, bail};
 use davit_admin::{Found, Selector};
 use davit_cluster::{Client, Connection};
 use davit_package::Package;
+use davit_repository::Intake;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command};
@@ -44,8 +45,11 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
         Command::Dev(arguments) => dev::run(&cluster, &arguments).await,
         Command::Get(arguments) => get::run(&cluster, &arguments).await,
         Command::Plan(command) => plan::run(&cluster, command).await,
-        Command::Render(arguments) => offline::render(&cluster, &arguments),
-        Command::Package(cli::Package::Manifest { package, output }) => offline::manifest(&package, output),
+        Command::Render(arguments) => offline::render(&cluster, &arguments).await,
+        Command::Package(cli::Package::Manifest { package, bundles, output }) => {
+            offline::manifest(&package, &bundles, output).await
+        }
+        Command::Package(cli::Package::Create(arguments)) => offline::create(&arguments).await,
         Command::Version { output } => {
             let version = env!("CARGO_PKG_VERSION");
             match output.output {
@@ -116,6 +120,23 @@ fn open(source: &Path) -> Result<Package> {
     let package = davit_repository::open(source)?;
     package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
     Ok(package)
+}
+
+/// As [`open`], with its bundles, which may take a download.
+async fn open_with_bundles(source: &Path, bundles: &cli::Bundles) -> Result<Package> {
+    let package = bundles.intake().open(source).await?;
+    package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
+    if bundles.bundle_from.is_some() && package.cluster.iter().all(|cluster| cluster.bundles().count() == 0) {
+        output::warning(format_args!("--bundle-from is not used, as {} has no bundle", package.name));
+    }
+    Ok(package)
+}
+
+impl cli::Bundles {
+    fn intake(&self) -> Intake {
+        let announce = |source: &str| output::note(format_args!("Fetching {source}"));
+        Intake::new(self.bundle_from.clone(), self.allow_empty_bundle, announce)
+    }
 }
 
 fn instance_name(given: Option<&str>, package: &Package) -> String {

@@ -5,12 +5,16 @@ use std::path::Path;
 use anyhow::Result;
 use davit_render::Form;
 
-use super::{instance_name, open};
-use crate::cli::{Cluster, Output, Render};
+use super::{instance_name, open, open_with_bundles};
+use crate::cli::{Bundles, Cluster, Create, Output, Render};
 use crate::output;
 
-pub fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
-    let package = open(&arguments.package)?;
+pub async fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
+    // An instance's templates need no bundle, so none is fetched for them.
+    let package = match arguments.bundles.bundle_from {
+        Some(_) => open_with_bundles(&arguments.package, &arguments.bundles).await?,
+        None => open(&arguments.package)?,
+    };
     let (fields, own) = arguments.arguments.split(&package, package.operations_of(&arguments.plan).next())?;
     super::arguments::warn_of_deprecated(&package, &fields);
     let rendered = davit_admin::render_operation(
@@ -35,8 +39,19 @@ pub fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
     Ok(())
 }
 
-pub fn manifest(source: &Path, format: Output) -> Result<()> {
-    let package = open(source)?;
+pub async fn create(arguments: &Create) -> Result<()> {
+    let package = open_with_bundles(&arguments.package, &arguments.bundles).await?;
+    for part in package.cluster.iter().map(|cluster| &*cluster.part).chain([&package]) {
+        davit_admin::check_package(part, &davit_admin::Fields::new())?.iter().for_each(output::warning);
+    }
+    package.version_object()?;
+    let path = davit_repository::write_archive(&package, &arguments.destination, arguments.overwrite)?;
+    output::result(path.display());
+    Ok(())
+}
+
+pub async fn manifest(source: &Path, bundles: &Bundles, format: Output) -> Result<()> {
+    let package = open_with_bundles(source, bundles).await?;
     let objects = vec![package.operator_object(), package.version_object()?];
     match davit_admin::check_package(&package, &davit_admin::Fields::new()) {
         Ok(warnings) => warnings.iter().for_each(output::warning),

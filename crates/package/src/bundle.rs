@@ -1,6 +1,6 @@
 //! Plain manifests that a package takes in from a pinned source when it is built.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use davit_api::Object;
@@ -12,6 +12,8 @@ use crate::Problem;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bundle {
     pub source: Source,
+    /// Given to each object that lacks them when it is taken in, as a project may do for its releases.
+    pub labels: BTreeMap<String, String>,
     /// Where operator.yaml declares it.
     pub line: usize,
     /// Where the package holds it.
@@ -69,6 +71,13 @@ pub fn read_manifests(file: &str, source: &str) -> Result<Vec<(usize, Value)>, P
         let object = node.to_json();
         if object.is_null() {
             continue;
+        }
+        // The later value would win, and the object before it would be lost without a word.
+        if let Kind::Map(entries) = &node.kind
+            && let Some((entry, first)) = entries.iter().find_map(|entry| Some((entry, entry.repeats?)))
+        {
+            let message = format!("{} is on line {first} too; put --- between two objects", entry.key);
+            return Err(problem(entry.line, message));
         }
         if let Some(items) = items(node).filter(|_| object.text(&["kind"]).ends_with("List")) {
             pending.extend(items.iter().rev());

@@ -5,18 +5,16 @@ use std::io::Read;
 use std::path::Path;
 
 use davit_api::catalog::{Files, MAX_PACKAGE_BYTES};
-use davit_package::{Package, Problem};
 
 use crate::Error;
-
-const MAX_FILES: usize = 10_000;
+use crate::files::{MAX_FILES, OPERATOR_FILES, decode, select};
 
 fn io(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |cause| Error::Io { path: path.into(), cause }
 }
 
-pub(crate) fn decode(name: &str, bytes: &[u8]) -> Result<String, Error> {
-    davit_yaml::decode(bytes).map_err(|e| Problem::at(name, "", e.line, e.message).into())
+pub(crate) fn is_package(folder: &Path) -> bool {
+    OPERATOR_FILES.iter().any(|file| folder.join(file).exists())
 }
 
 /// A file's text, however an editor saved it.
@@ -24,7 +22,7 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     read_within(path, &path.to_string_lossy(), MAX_PACKAGE_BYTES)
 }
 
-fn read_within(path: &Path, name: &str, room: usize) -> Result<String, Error> {
+pub(crate) fn read_within(path: &Path, name: &str, room: usize) -> Result<String, Error> {
     let mut bytes = Vec::new();
     fs::File::open(path)
         .and_then(|file| file.take(room as u64 + 1).read_to_end(&mut bytes))
@@ -38,10 +36,9 @@ fn read_within(path: &Path, name: &str, room: usize) -> Result<String, Error> {
 
 /// The files of the package in a folder, not yet loaded.
 pub fn read(root: &Path) -> Result<Files, Error> {
-    let mut files = Files::new();
     let (mut room, mut seen) = (MAX_PACKAGE_BYTES, 0);
     let mut folders = vec![String::new()];
-    let mut helpers = Vec::new();
+    let mut found = Vec::new();
     while let Some(prefix) = folders.pop() {
         let folder = root.join(&prefix);
         for entry in fs::read_dir(&folder).map_err(io(&folder))? {
@@ -54,28 +51,20 @@ pub fn read(root: &Path) -> Result<Files, Error> {
                 return Err(Error::Limit { path: root.into(), message });
             }
             let hidden = file_name.as_encoded_bytes().starts_with(b".");
-            if path.is_dir() {
-                if !hidden && (name == "templates" || !prefix.is_empty()) {
-                    folders.push(format!("{name}/"));
-                }
-            } else if Package::is_only_helper(&name) {
-                helpers.push((path, name));
-            } else if Package::includes(&name) {
-                let text = read_within(&path, &name, room)?;
-                room = room.saturating_sub(text.len());
-                files.insert(name, text);
+            if !path.is_dir() {
+                found.push((name, path));
+            } else if !hidden
+                && (name == "templates" || name == "bundles" || prefix.starts_with("templates/"))
+            {
+                folders.push(format!("{name}/"));
             }
         }
     }
-    // In a KUDO package these are not read at all, so they may hold anything.
-    if !helpers.is_empty() && Package::has_helpers(&files) {
-        for (path, name) in helpers {
-            let text = read_within(&path, &name, room)?;
-            room = room.saturating_sub(text.len());
-            files.insert(name, text);
-        }
-    }
-    Ok(files)
+    select(found, |name, path| {
+        let text = read_within(&path, name, room)?;
+        room = room.saturating_sub(text.len());
+        Ok(text)
+    })
 }
 
 #[cfg(test)]

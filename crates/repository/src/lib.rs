@@ -1,6 +1,9 @@
-//! Where packages come from: a folder, or the binary itself.
+//! Where packages come from: a folder, an archive, or the binary itself. And where their bundles come from.
 
+mod archive;
 mod builtin;
+mod bundle;
+mod files;
 mod folder;
 
 use std::path::{Path, PathBuf};
@@ -11,7 +14,7 @@ use davit_package::{Package, Problem};
 pub enum Error {
     #[error("{source_name} is neither a folder nor a built-in package ({builtin})")]
     NotFound { source_name: String, builtin: String },
-    #[error("{} is a file; give the folder that holds operator.yaml", .0.display())]
+    #[error("{} is a file; give the folder that holds operator.yaml, or a .tgz archive", .0.display())]
     NotAFolder(PathBuf),
     #[error("{} has no operator.yaml{hint}", folder.display())]
     NotAPackage { folder: PathBuf, hint: String },
@@ -19,15 +22,24 @@ pub enum Error {
     Io { path: PathBuf, cause: std::io::Error },
     #[error("{}: {message}", path.display())]
     Limit { path: PathBuf, message: String },
+    #[error("{}: {message}", path.display())]
+    Archive { path: PathBuf, message: String },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: std::io::Error },
+    #[error("{} exists; give --overwrite to replace it", .0.display())]
+    Exists(PathBuf),
+    #[error("{place}: cannot take in the bundle {group} from {origin}: {cause}")]
+    Bundle { place: String, group: String, origin: String, cause: String },
     #[error(transparent)]
     Invalid(#[from] Problem),
 }
 
-/// Loads the package in the folder `source`, or else the built-in one of that name.
+/// Loads the package in the folder or archive `source`, or else the built-in one of that name. It has only the
+/// bundles that it holds; [`Intake::open`] takes in the rest.
 pub fn open(source: &Path) -> Result<Package, Error> {
     let name = source.to_string_lossy();
     // A folder that only happens to have a built-in package's name does not hide it.
-    let is_package = ["operator.yaml", "operator.yml"].iter().any(|file| source.join(file).exists());
+    let is_package = folder::is_package(source);
     if !is_package && let Some(package) = builtin::open(&name) {
         return package;
     }
@@ -39,10 +51,13 @@ pub fn open(source: &Path) -> Result<Package, Error> {
             if inner.is_dir() { format!("; did you mean {}?", inner.display()) } else { String::new() };
         Err(Error::NotAPackage { folder: source.into(), hint })
     } else if source.exists() {
-        Err(Error::NotAFolder(source.into()))
+        Ok(Package::load(archive::read(source)?)?)
     } else {
         Err(Error::NotFound { source_name: name.into(), builtin: builtin::names().join(", ") })
     }
 }
 
+pub use archive::write as write_archive;
+pub use builtin::{Defaults, defaults};
+pub use bundle::{Intake, Stamp};
 pub use folder::{read as read_files, read_text};

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+pub(crate) use davit_download::chain;
+
 /// A step that failed, and why.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -58,18 +60,6 @@ impl Error {
     pub(crate) fn io<E: Into<io::Error>>(step: &'static str, path: &Path) -> impl FnOnce(E) -> Self {
         move |cause| Self::Io { step, path: path.to_owned(), cause: cause.into() }
     }
-}
-
-/// An error and its sources on one line. HTTP clients keep the useful part at the bottom.
-pub(crate) fn chain(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for source in std::iter::successors(error.source(), |error| error.source()) {
-        let cause = source.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
 }
 
 /// The last lines of a log, copied because a temporary folder is gone by the time they are read.

@@ -1,5 +1,6 @@
 //! A group's `bundle` and `toggle`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use davit_api::catalog::Files;
@@ -7,7 +8,7 @@ use davit_yaml::{Kind, Node};
 
 use super::observations::group_kind;
 use super::reader::{Reader, Section};
-use crate::names::{is_field, kind_of};
+use crate::names::{is_field, is_label_key, kind_of};
 use crate::{Binding, Bundle, Problem, Source, Toggle, read_manifests};
 
 pub(super) fn bundle(
@@ -18,8 +19,11 @@ pub(super) fn bundle(
 ) -> Result<Bundle, Problem> {
     let file = Bundle::file_of(group);
     let text = files.get(&file);
+    let keys = ["git", "tag", "commit", "paths", "url", "sha256", "folder", "labels"];
+    let section = reader.section(node, &format!("the bundle of group {group}"), &keys)?;
     Ok(Bundle {
-        source: source(reader, node, &format!("the bundle of group {group}"))?,
+        source: source(reader, node, &section)?,
+        labels: labels(reader, &section)?,
         line: node.line,
         objects: text.map(|text| read_manifests(&file, text).map(Arc::new)).transpose()?,
         may_be_empty: text.is_some_and(|text| text.lines().any(|line| line == Bundle::EMPTY_ON_PURPOSE)),
@@ -52,9 +56,24 @@ fn digest(
     Err(reader.problem(section.line_of(key), message))
 }
 
-fn source(reader: &mut Reader, node: &Node, title: &str) -> Result<Source, Problem> {
-    let section =
-        reader.section(node, title, &["git", "tag", "commit", "paths", "url", "sha256", "folder"])?;
+fn labels(reader: &mut Reader, section: &Section) -> Result<BTreeMap<String, String>, Problem> {
+    let mut labels = BTreeMap::new();
+    for entry in reader.map(section, "labels")? {
+        match &entry.value.kind {
+            Kind::Scalar { value, text } if is_label_key(&entry.key) && !value.is_null() => {
+                labels.insert(entry.key.clone(), text.clone());
+            }
+            _ => {
+                let message = format!("{:?} in labels must be the key of a label, with a value", entry.key);
+                return Err(reader.problem(entry.line, message));
+            }
+        }
+    }
+    Ok(labels)
+}
+
+fn source(reader: &mut Reader, node: &Node, section: &Section) -> Result<Source, Problem> {
+    let title = &section.title;
     let given: Vec<_> =
         ["git", "url", "folder"].into_iter().filter(|key| section.get(key).is_some()).collect();
     let [form] = given[..] else {
@@ -65,20 +84,20 @@ fn source(reader: &mut Reader, node: &Node, title: &str) -> Result<Source, Probl
             return Err(reader.problem(section.line_of(key), format!("{key} in {title} goes with {of}")));
         }
     }
-    let url = reader.required(&section, form)?;
+    let url = reader.required(section, form)?;
     let unpinned =
         |reader: &Reader, pin| reader.problem(node.line, format!("{title} must be pinned by {pin}"));
     Ok(match form {
         "git" => {
-            let tag = verbatim(reader, &section, "tag")?;
-            let commit = digest(reader, &section, "commit", &[40, 64])?;
+            let tag = verbatim(reader, section, "tag")?;
+            let commit = digest(reader, section, "commit", &[40, 64])?;
             if tag.is_none() && commit.is_none() {
                 return Err(unpinned(reader, "tag or commit"));
             }
-            Source::Git { url, tag, commit, paths: reader.texts(&section, "paths")? }
+            Source::Git { url, tag, commit, paths: reader.texts(section, "paths")? }
         }
         "url" => {
-            let sha256 = digest(reader, &section, "sha256", &[64])?;
+            let sha256 = digest(reader, section, "sha256", &[64])?;
             Source::Url { url, sha256: sha256.ok_or_else(|| unpinned(reader, "sha256"))? }
         }
         _ => Source::Folder(url),

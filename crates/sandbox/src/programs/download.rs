@@ -3,15 +3,12 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use davit_download::Limits;
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
-use sha2::{Digest, Sha256};
 
 use super::Package;
 use crate::Error;
-use crate::error::chain;
 
-const CONNECT_TIME: Duration = Duration::from_secs(20);
-const SILENCE_TIME: Duration = Duration::from_secs(60);
 const TOTAL_TIME: Duration = Duration::from_secs(3600);
 
 /// Copies `url` to `out`, whose contents are not to be trusted unless this succeeds.
@@ -22,42 +19,23 @@ pub(super) async fn download(
     out: &mut impl Write,
 ) -> Result<(), Error> {
     let failed = |cause: String| Error::Download { url: url.to_owned(), cause };
-    let broken = |error: reqwest::Error| failed(chain(&error.without_url()));
-
-    let mut progress = Progress::new(package);
-    let http = http
-        .user_agent(concat!("davit/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIME)
-        .read_timeout(SILENCE_TIME)
-        .timeout(TOTAL_TIME)
-        .build()
-        .map_err(broken)?;
-    let mut response =
-        http.get(url).send().await.and_then(|reply| reply.error_for_status()).map_err(broken)?;
-
-    let mut hash = Sha256::new();
-    let mut received = 0;
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
-        received += chunk.len() as u64;
-        if received > package.size {
-            return Err(failed(format!("it is longer than the {} bytes expected", package.size)));
-        }
-        hash.update(&chunk);
-        out.write_all(&chunk).map_err(|error| failed(format!("writing to the cache: {error}")))?;
-        progress.reach(received);
+    let (mut progress, mut so_far) = (Progress::new(package), 0);
+    let write = |chunk: &[u8]| {
+        out.write_all(chunk).map_err(|error| format!("writing to the cache: {error}"))?;
+        so_far += chunk.len() as u64;
+        progress.reach(so_far);
+        Ok(())
+    };
+    let limits = Limits { bytes: package.size, time: TOTAL_TIME };
+    let received = davit_download::download(http, url, limits, write).await.map_err(failed)?;
+    if received.bytes < package.size {
+        return Err(failed(format!("it ended after {} of {} bytes", received.bytes, package.size)));
     }
-    if received < package.size {
-        return Err(failed(format!("it ended after {received} of {} bytes", package.size)));
-    }
-    let actual = hex(&hash.finalize());
-    if actual != package.sha256 {
-        return Err(Error::Checksum { url: url.to_owned(), expected: package.sha256.to_owned(), actual });
+    if received.sha256 != package.sha256 {
+        let expected = package.sha256.to_owned();
+        return Err(Error::Checksum { url: url.to_owned(), expected, actual: received.sha256 });
     }
     Ok(())
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Prints a line of progress. `eprintln!` would panic if stderr were a closed pipe.

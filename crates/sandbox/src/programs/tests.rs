@@ -29,7 +29,7 @@ fn archive() -> (Vec<u8>, String) {
     let paths = executables(&root.path().join("bin"), &["unwanted", "wanted"]);
     let mut bytes = Vec::new();
     write_tar_bz2_package(&mut bytes, root.path(), &paths, CompressionLevel::Lowest, None, None).unwrap();
-    let sha256 = download::hex(&Sha256::digest(&bytes));
+    let sha256 = davit_download::hex(&Sha256::digest(&bytes));
     (bytes, sha256)
 }
 
