@@ -5,7 +5,9 @@
 // Helpers are test code too, but clippy only knows that of `#[test]` functions.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod archives;
 mod bad_input;
+mod bundles;
 mod catalog;
 mod commands;
 mod corpus;

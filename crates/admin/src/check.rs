@@ -88,6 +88,8 @@ pub fn check_package(package: &Package, fields: &Fields) -> Result<Vec<String>, 
             .try_for_each(|at| render_in(package, &context, at).map(drop));
         match outcome {
             Err(error @ RenderError::Fault(_)) if plan == DEPLOY && exact => return Err(error.into()),
+            // Such as an object that two groups have.
+            Err(error @ RenderError::Input(_)) if package.is_part && exact => return Err(error.into()),
             Err(RenderError::Fault(fault)) => warnings.push(format!("plan {plan} does not render: {fault}")),
             _ => {}
         }

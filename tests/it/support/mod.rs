@@ -2,6 +2,7 @@ mod cluster;
 pub mod node;
 mod operations;
 mod package;
+mod tree;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +12,7 @@ pub use cluster::{Lab, programs, runtime};
 pub use davit_api::Object;
 pub use package::{Package, annotated, claim, config_map, deployment, job, stateful_set};
 pub use serde_json::{Value, json};
+pub use tree::Tree;
 
 pub const DAVIT: &str = env!("CARGO_BIN_EXE_davit");
 
