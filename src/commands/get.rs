@@ -26,7 +26,7 @@ pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
     let client = cluster.client().await?;
     client.require_davit().await?;
     let namespace = if get.all_namespaces { String::new() } else { cluster.namespace(&client) };
-    let mut sections = Vec::new();
+    let (mut sections, mut refusals) = (Vec::new(), Vec::new());
     for listing in [
         Listing::Operators,
         Listing::Operatorversions,
@@ -36,9 +36,16 @@ pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
         Listing::Planexecutions,
     ] {
         if [listing, Listing::All].contains(&get.what) {
-            sections.push(section(&client, listing, &namespace).await?);
+            match section(&client, listing, &namespace).await {
+                Err(error) if get.what == Listing::All && is_forbidden(&error) => refusals.push(error),
+                section => sections.push(section?),
+            }
         }
     }
+    if sections.is_empty() && !refusals.is_empty() {
+        return Err(refusals.swap_remove(0));
+    }
+    refusals.iter().for_each(output::warning);
     if let Some(format) = get.output.output {
         output::data(format, &as_list(sections.into_iter().flat_map(|section| section.objects).collect()));
         return Ok(());
@@ -60,6 +67,14 @@ pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
         print(section, get.all_namespaces);
     }
     Ok(())
+}
+
+fn is_forbidden(error: &anyhow::Error) -> bool {
+    let cause = match error.downcast_ref() {
+        Some(davit_admin::Error::Cluster(cause)) => Some(cause),
+        _ => error.downcast_ref::<davit_cluster::Error>(),
+    };
+    cause.is_some_and(|cause| cause.code() == Some(403))
 }
 
 async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<Section> {

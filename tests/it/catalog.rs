@@ -40,7 +40,12 @@ fn versions_live_side_by_side_and_installing_one_moves_nobody() {
     // The shared schema lets it through, and the instance's own version does not.
     lab.put("old", json!({"new": 1}));
     lab.stalled("old", "side-by-side 2.0.0 has no parameter new");
-    assert_has(&lab.kubectl(&["get", "davit"]).ok(), "sidebyside.side-by-side.davit.dev/old");
+    // kubectl fails if another test removes a kind of the category just then.
+    let listed = eventually(|| match lab.kubectl(&["get", "davit"]) {
+        ran if ran.success => Ok(ran.stdout),
+        ran => Err(ran.stderr),
+    });
+    assert_has(&listed, "sidebyside.side-by-side.davit.dev/old");
 }
 
 #[test]

@@ -5,6 +5,7 @@
 // Helpers are test code too, but clippy only knows that of `#[test]` functions.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod access;
 mod archives;
 mod bad_input;
 mod bundles;

@@ -9,11 +9,14 @@ use davit_engine::{Action, Query, operator, preview};
 use davit_package::{DEPLOY, Package, ROLLBACK};
 use serde_json::{Value, json};
 
+use crate::access::Access;
 use crate::check::{check_package, check_plan};
 use crate::dev::dev_base;
 use crate::install::{self, Installed, amend, create_patiently, install};
 use crate::trial::try_plan;
 use crate::{Error, Fields, refuse};
+
+const CATALOG_HINT: &str = "Ask for a ClusterRoleBinding to the ClusterRole davit:OPERATOR:catalog.";
 
 /// An instance as a user names it. The operator is needed only if two have an instance of that name.
 #[derive(Clone, Debug)]
@@ -45,7 +48,11 @@ impl Generated {
 }
 
 pub(crate) async fn kinds(client: &Client) -> Result<Vec<Generated>, Error> {
-    let crds = client.list(&Query { marked: true, ..Query::all(GroupKind::crd()) }).await?;
+    let crds = client.list(&Query { marked: true, ..Query::all(GroupKind::crd()) }).await;
+    let crds = crds.map_err(|error| match error.code() {
+        Some(403) => Error::Refused(format!("{error}\n{CATALOG_HINT}")),
+        _ => error.into(),
+    })?;
     let kinds = crds.iter().filter_map(|crd| {
         let name = crd.label(marks::OPERATOR)?;
         (crd.annotation(marks::OWNER)? == Owner::operator(name).mark()).then(|| Generated {
@@ -60,14 +67,16 @@ pub(crate) async fn kinds(client: &Client) -> Result<Vec<Generated>, Error> {
 
 /// The instances in a namespace, or in all if it is empty, and then the cluster-scoped ones.
 pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Found>, Error> {
-    let mut found = Vec::new();
+    let (mut found, mut access) = (Vec::new(), Access::default());
     for generated in kinds(client).await?.into_iter().filter(|kind| !kind.is_operation) {
         let namespace = generated.home(namespace);
         let Generated { operator, kind, .. } = generated;
-        for object in client.list(&Query { namespace: namespace.into(), ..Query::all(kind) }).await? {
+        let query = Query { namespace: namespace.into(), ..Query::all(kind) };
+        for object in access.take(client.list(&query).await)? {
             found.push(Found { owner: Owner { operator: operator.clone(), key: object.key() }, object });
         }
     }
+    access.require_any()?;
     found.sort_by_cached_key(|Found { owner: Owner { key, .. }, .. }| {
         (key.namespace.is_empty(), key.namespace.clone(), key.name.clone())
     });
@@ -76,16 +85,17 @@ pub async fn list(client: &Client, namespace: &str) -> Result<Vec<Found>, Error>
 
 pub async fn find(client: &Client, selector: &Selector) -> Result<Found, Error> {
     let Selector { namespace, name, operator: wanted } = selector;
-    let mut found = Vec::new();
+    let (mut found, mut access) = (Vec::new(), Access::default());
     for generated in kinds(client).await?.into_iter().filter(|kind| !kind.is_operation) {
         let key = generated.kind.named(generated.home(namespace), name);
         let operator = generated.operator;
         if wanted.as_ref().is_none_or(|wanted| *wanted == operator)
-            && let Some(object) = client.get(&key).await?
+            && let Some(object) = access.take(client.get(&key).await)?
         {
             found.push(Found { owner: Owner { operator, key }, object });
         }
     }
+    access.require_any()?;
     if found.len() > 1 {
         let operators: Vec<_> = found.iter().map(|found| found.owner.operator.as_str()).collect();
         return refuse(format!(
@@ -94,9 +104,8 @@ pub async fn find(client: &Client, selector: &Selector) -> Result<Found, Error> 
         ));
     }
     let of = wanted.as_ref().map_or_else(String::new, |operator| format!(" of {operator}"));
-    found
-        .pop()
-        .map_or_else(|| refuse(format!("there is no instance {name}{of} in the namespace {namespace}")), Ok)
+    let missing = format!("there is no instance {name}{of} in the namespace {namespace}{}", access.caveat());
+    found.pop().map_or_else(|| refuse(missing), Ok)
 }
 
 fn owner_of(package: &Package, namespace: &str, name: &str) -> Owner {

@@ -1,6 +1,7 @@
 //! One-shot work on a cluster. Each change is checked with the engine's own rules before anything is
 //! written, and is one that `kubectl apply` could make too.
 
+mod access;
 mod check;
 mod dev;
 mod follow;

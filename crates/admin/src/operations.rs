@@ -8,6 +8,7 @@ use davit_engine::{Action, Query};
 use davit_package::Operation;
 use serde_json::{Value, json};
 
+use crate::access::Access;
 use crate::install::{amend, create_patiently};
 use crate::instances::kinds;
 use crate::{Error, Fields, Found, refuse};
@@ -21,13 +22,14 @@ pub async fn list_operations(
     namespace: &str,
     operator: Option<&str>,
 ) -> Result<Vec<Value>, Error> {
-    let mut objects = Vec::new();
+    let (mut objects, mut access) = (Vec::new(), Access::default());
     for kind in kinds(client).await? {
         if kind.is_operation && operator.is_none_or(|operator| operator == kind.operator) {
             let query = Query { namespace: kind.home(namespace).into(), ..Query::all(kind.kind) };
-            objects.extend(client.list(&query).await?);
+            objects.extend(access.take(client.list(&query).await)?);
         }
     }
+    access.require_any()?;
     objects.sort_by_cached_key(|object| {
         (object.namespace().to_owned(), object.text(&["metadata", "creationTimestamp"]).to_owned())
     });

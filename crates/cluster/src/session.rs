@@ -163,7 +163,13 @@ impl Session {
         }
         let objects = match self.cache().filter(|_| !query.fresh).and_then(|cache| cache.list(&query)) {
             Some(objects) => objects,
-            None => self.client.list(&query).await?.into_iter().map(Arc::new).collect(),
+            None => match self.client.list(&query).await {
+                Err(error) if query.optional && error.code() == Some(403) => {
+                    self.world.denied.insert(query.clone(), error.fault());
+                    Vec::new()
+                }
+                listed => listed?.into_iter().map(Arc::new).collect(),
+            },
         };
         self.world.put_list(query, objects);
         Ok(())

@@ -26,6 +26,8 @@ pub struct World {
     /// The objects that came straight from the API server.
     pub direct: HashSet<ObjectKey>,
     pub lists: HashMap<Query, BTreeSet<ObjectKey>>,
+    /// The optional queries that were not permitted. Their lists are empty.
+    pub denied: HashMap<Query, Fault>,
     /// `None`: the server does not serve it.
     pub kinds: HashMap<GroupKind, Option<Served>>,
     /// By the UID of the OperatorVersion.
@@ -101,6 +103,8 @@ pub struct Query {
     pub instance: String,
     /// A cache will not do, because something final follows from an absence.
     pub fresh: bool,
+    /// The pass goes on if it is not permitted: see [`World::denied`].
+    pub optional: bool,
 }
 
 impl Query {

@@ -103,11 +103,21 @@ impl Lab {
 
     /// It runs under a name of its own, by which the audit log tells its writes apart.
     pub fn start_for(&self, operators: &[&str]) {
+        self.start_in("system:masters", operators);
+    }
+
+    /// A kubeconfig that acts as this user of this group.
+    pub fn kubeconfig_of(&self, user: &str, group: &str) -> String {
         let mut config =
             davit_yaml::from_str(&fs::read_to_string(self.plane.sandbox.kubeconfig()).unwrap()).unwrap();
-        config["users"][0]["user"]["as"] = json!(format!("controller-{}", self.name));
-        config["users"][0]["user"]["as-groups"] = json!(["system:masters"]);
-        let kubeconfig = self.file("kubeconfig", &config.to_string());
+        config["users"][0]["user"]["as"] = json!(user);
+        config["users"][0]["user"]["as-groups"] = json!([group]);
+        self.file(&format!("kubeconfig-{user}"), &config.to_string())
+    }
+
+    /// As [`Lab::start_for`], with the permissions of this group.
+    pub fn start_in(&self, group: &str, operators: &[&str]) {
+        let kubeconfig = self.kubeconfig_of(&format!("controller-{}", self.name), group);
         let log = fs::File::options().create(true).append(true).open(self.dir.path().join("log")).unwrap();
         let mut command = Command::new(DAVIT);
         command

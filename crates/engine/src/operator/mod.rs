@@ -2,6 +2,7 @@
 //! CRD that they share, and when any of them may go.
 
 mod publish;
+mod roles;
 
 use davit_api::catalog::default_version;
 use davit_api::condition::{Verdict, some_of};
@@ -91,6 +92,11 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         return Ok(Decision::Write(writes));
     }
 
+    let roles = roles::review(world, operator, &versions)?;
+    if !roles.writes.is_empty() {
+        return Ok(Decision::Write(roles.writes));
+    }
+
     let publication = match operator {
         None => Publication::Waiting(format!("there is no Operator {name}")),
         Some(operator) if operator.is_terminating() && users(world, name, None)?.is_empty() => {
@@ -104,7 +110,7 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
             match crd_of(world, name)? {
                 Some(crd) if !crd.is_terminating() => writes.push(Action::delete(crd)),
                 Some(_) => {}
-                None => writes.extend(finalize(operator, false)),
+                None => writes.extend(finalize(operator, false).filter(|_| !roles.remain)),
             }
             Publication::Waiting(format!("the Operator {name} is being removed"))
         }
@@ -159,7 +165,7 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
             status.set(&["apiVersion"], api.api_version());
             status.set(&["kind"], api.kind);
         }
-        writes.extend(Action::status(world, operator, &verdict, status));
+        writes.extend(Action::status(world, operator, &roles.tell(verdict), status));
     }
 
     Ok(if writes.is_empty() {
@@ -168,7 +174,7 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         let operations =
             operation_crds(world, name)?.into_iter().filter_map(|(_, crd)| served(crd)).collect();
         Decision::Rest(Rest {
-            retry: matches!(publication, Publication::Refused(_)),
+            retry: matches!(publication, Publication::Refused(_)) || !roles.problems.is_empty(),
             serves,
             operations,
             ..Rest::default()

@@ -83,7 +83,7 @@ pub(crate) fn refusal(world: &World, package: &Package) -> Result<Option<String>
     Ok(mismatch(package, &api_of(crd), crd["spec"]["scope"] == "Cluster"))
 }
 
-type Appraisal<'w> = (&'w Value, Result<Arc<Package>, String>);
+pub(super) type Appraisal<'w> = (&'w Value, Result<Arc<Package>, String>);
 
 /// Each version, with its package or why it is not usable.
 pub(super) fn appraise<'w>(world: &'w World, operator: &str) -> Result<Vec<Appraisal<'w>>, Need> {
