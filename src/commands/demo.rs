@@ -112,7 +112,7 @@ async fn with_controller(
     work: impl Future<Output = Result<()>>,
 ) -> Result<()> {
     tokio::select! {
-        Err(error) = davit_controller::run(client, Options { operators: vec![script.operator.clone()] }) => Err(error.into()),
+        Err(error) = davit_controller::run(client, Options { operators: vec![script.operator.clone()], ..Options::default() }) => Err(error.into()),
         result = work => result,
     }
 }

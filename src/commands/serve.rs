@@ -44,7 +44,7 @@ pub async fn controller(cluster: &Cluster, operators: Vec<String>) -> Result<()>
         for key in davit_admin::refresh(&cluster.client().await?).await? {
             output::note(format_args!("{key} brought up to date"));
         }
-        anyhow::Ok(davit_controller::run(client, Options { operators }).await?)
+        anyhow::Ok(davit_controller::run(client, Options { operators, ..Options::default() }).await?)
     };
     tokio::select! {
         Err(error) = serve => Err(error),

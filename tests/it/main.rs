@@ -10,6 +10,7 @@ mod archives;
 mod bad_input;
 mod bundles;
 mod catalog;
+mod cluster_resources;
 mod commands;
 mod corpus;
 mod crashes;

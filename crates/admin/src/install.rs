@@ -146,6 +146,8 @@ async fn publish(client: &Client, package: &Package) -> Result<(), Error> {
         }
         let awaited = match (publication, unserved) {
             (Publication::Refused(refusal), _) => return refuse(refusal),
+            (Publication::Needless, _) => return Ok(()),
+            (Publication::Served(_), _) if !package.has_instances() => return Ok(()),
             (Publication::Served(_), None) => break,
             (Publication::Waiting(reason), _) => reason,
             (_, kind) => format!("the cluster has yet to serve {}", kind.unwrap_or(package.api.group_kind())),

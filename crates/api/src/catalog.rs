@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::encoding::{compress, decompress};
-use crate::{DecodeError, GroupKind, Object, ObjectKey, marks, short_digest};
+use crate::{Arguments, DecodeError, GroupKind, Object, ObjectKey, marks, short_digest};
 
 /// A package's text files by path.
 pub type Files = BTreeMap<String, String>;
@@ -88,6 +88,13 @@ pub fn version_key(operator: &str, version: &str) -> ObjectKey {
 pub fn default_version(operator: &Value) -> Option<&str> {
     (operator.at(&["spec", "defaultVersion"]).as_str().filter(|version| !version.is_empty()))
         .or_else(|| operator.annotation(marks::DEFAULT_VERSION))
+}
+
+/// The outputs of a version's cluster resources, once those have been healthy.
+pub fn provided(operator: &Value, version: &str) -> Option<Arguments> {
+    let mut all: BTreeMap<String, Arguments> =
+        serde_json::from_str(operator.annotation(marks::PROVIDED)?).ok()?;
+    all.remove(version)
 }
 
 #[cfg(test)]

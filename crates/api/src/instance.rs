@@ -47,7 +47,11 @@ impl Owner {
 
     /// What the names of its runs start with. An operator's name has no dot, so no two owners share a name.
     pub fn run_prefix(&self) -> String {
-        format!("{}.{}.", self.key.name, self.operator)
+        if self.is_operator() {
+            format!("{}.", self.operator)
+        } else {
+            format!("{}.{}.", self.key.name, self.operator)
+        }
     }
 
     pub fn run_key(&self, sequence: u64) -> ObjectKey {
@@ -115,6 +119,16 @@ impl Instance {
             .map(|(field, value)| (field.clone(), value.clone()))
             .collect();
         Ok(Self { settings, fields })
+    }
+
+    /// The administrator's arguments and settings on an Operator.
+    pub fn of_operator(object: &Value) -> Result<Self, DecodeError> {
+        let spec = &object["spec"];
+        let settings =
+            Option::<Settings>::deserialize(spec).map_err(|e| DecodeError(format!("spec: {e}")))?;
+        let given = spec["arguments"].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let fields = given.map(|(field, value)| (field.clone(), value.clone())).collect();
+        Ok(Self { settings: settings.unwrap_or_default(), fields })
     }
 }
 

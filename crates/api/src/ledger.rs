@@ -72,6 +72,26 @@ pub struct Ledger {
     pub cleaned: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<Entry>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub resources: Resources,
+}
+
+/// What an Operator's ledger has beside the inventory. Its `version` is the default.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Resources {
+    /// What `now` gives in templates.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began: Option<jiff::Timestamp>,
+    /// The versions in the order of their arrival, which a restore does not keep.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<String>,
+    /// The versions that the default has gone back from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forsaken: Vec<String>,
+    /// The outputs of each version whose resources have been healthy.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub provided: BTreeMap<String, Arguments>,
 }
 
 /// Enough of a run's inputs to compare them.
@@ -85,6 +105,9 @@ pub struct InputSet {
     /// Whether a `rollback` has been at it, so that only a version's plan can make it whole.
     #[serde(skip_serializing_if = "is_default")]
     pub rolled_back: bool,
+    /// A digest of the cluster resources' outputs, if the package reads any.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cluster: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -134,7 +157,7 @@ pub struct Entry {
     /// The run that applied it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run: u64,
-    /// `phase/step` of that run.
+    /// `phase/step` of that run. For a cluster resource, its group.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub step: String,
     /// For a workload: a digest of each ConfigMap, Secret or key of one that it consumes.
@@ -174,9 +197,18 @@ pub struct Entry {
     /// Whether it is kept as data is, though it can be made anew.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep: bool,
-    /// Whether no plan renders it, so that it is to be deleted.
+    /// Whether no plan renders it, so that it is to be deleted. For a cluster resource: its version was removed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub prune: bool,
+    /// If it has a predecessor: the start of its UID. With that UID and the predecessor's marks, it was taken back.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub claimed: String,
+    /// For a cluster resource: the version whose form it has.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub version: String,
+    /// For a cluster resource: its place in that version's order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rank: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,6 +219,12 @@ pub enum EntryState {
     Standing,
     /// No longer wanted, but not deleted. Its health does not count.
     Leftover,
+}
+
+impl Entry {
+    pub fn is_leftover(&self) -> bool {
+        self.state == EntryState::Leftover
+    }
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -247,7 +285,8 @@ impl Ledger {
 
     /// As [`Ledger::serve`], but a request that `object` still bears is never forgotten.
     pub fn serve_on(&mut self, object: &Value, request: &Request) {
-        let names = [marks::TRIGGER, marks::RECREATE, marks::CANCEL, marks::RETRY, marks::ROTATE];
+        let names =
+            [marks::TRIGGER, marks::RECREATE, marks::CANCEL, marks::RETRY, marks::ROTATE, marks::ADOPT];
         let borne =
             names.map(|name| Request::read(object, name).map(|borne| short_digest(&json!(borne.text))));
         self.requests.sort_by_key(|digest| borne.iter().flatten().any(|other| other == digest));

@@ -4,6 +4,7 @@
 //! [`Ledger`] says what stands in the cluster, and each run of a plan is one [`Run`]. Everything here is
 //! stored in users' clusters, so a field may be added but never renamed or removed.
 
+pub mod adoption;
 pub mod catalog;
 pub mod condition;
 mod encoding;

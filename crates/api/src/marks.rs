@@ -14,14 +14,18 @@ pub const OPERATION: &str = "davit.dev/operation";
 /// Label on an operation: the PlanSchedule that made it, shortened if its name is too long for a label.
 pub const SCHEDULE: &str = "davit.dev/schedule";
 
-/// Annotation on a namespaced object or a generated CRD: its one owner.
+/// Annotation on an instance's namespaced object, or on what is generated for an Operator: its one owner.
 pub const OWNER: &str = "davit.dev/owner";
-/// Annotation on a cluster-scoped object: the owners that want it, separated by commas.
+/// Annotation on a cluster-scoped object or a cluster resource: the owners that want it, separated by commas.
 pub const HOLDERS: &str = "davit.dev/holders";
-/// Annotation on a cluster-scoped object: a digest of the content that its holders agree on.
+/// Annotation on such an object: a digest of the content that its holders agree on.
 pub const DIGEST: &str = "davit.dev/digest";
-/// Annotation on a cluster-scoped object: `HOLDER=DIGEST`, for each holder that waits for other content.
+/// Annotation on such an object: `HOLDER=DIGEST`, for each holder that waits for other content.
 pub const WANTED: &str = "davit.dev/wanted";
+/// Annotation on an adopted object: what it [gets back](crate::adoption::Saved) when it is released.
+pub const ADOPTED: &str = "davit.dev/adopted";
+/// Annotation on an object: the [signatures](crate::adoption::Signature) by which it shows to be taken back.
+pub const PREDECESSORS: &str = "davit.dev/predecessors";
 /// Annotation on a Job or Pod: the run that it belongs to.
 pub const RUN: &str = "davit.dev/run";
 /// Annotation on a Job: its `ttlSecondsAfterFinished`, withheld until its outcome is recorded.
@@ -73,6 +77,17 @@ pub const CURSOR: &str = "davit.dev/cursor";
 pub const REVISION: &str = "davit.dev/revision";
 /// Annotation on an Operator: the first version installed.
 pub const DEFAULT_VERSION: &str = "davit.dev/default-version";
+
+/// Annotation on an Operator: the outputs of each version whose cluster resources have been healthy, as JSON.
+pub const PROVIDED: &str = "davit.dev/provided";
+/// Annotation on an Operator: `TOKEN` claims what a predecessor has taken back, once per token.
+pub const ADOPT: &str = "davit.dev/adopt";
+/// Annotation on an Operator or an instance: `"true"` hands back what it adopted.
+pub const RELEASE: &str = "davit.dev/release";
+/// Annotation on an Operator: `CRD@DIGEST` lets that CRD take a form that could break its users. Commas part them.
+pub const ALLOW_CRD_CHANGE: &str = "davit.dev/allow-crd-change";
+/// Annotation on an Operator and an OperatorVersion: the version that the controller installed by itself.
+pub const BUILT_IN: &str = "davit.dev/built-in";
 
 /// Finalizer on an instance.
 pub const CLEANUP_FINALIZER: &str = "davit.dev/cleanup";

@@ -60,6 +60,9 @@ pub struct Inputs {
     /// The names of the arguments that came from a ConfigMap, and so not from the spec.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub external: Vec<String>,
+    /// The outputs of the operator's cluster resources.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub cluster: Arguments,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<OperationInputs>,
     /// For an `onFailure` plan.
@@ -113,6 +116,8 @@ pub enum Cause {
     ArgumentsChanged {
         arguments: Vec<String>,
     },
+    /// Those of the operator's cluster resources.
+    OutputsChanged,
     Requested {
         request: String,
     },
@@ -141,6 +146,7 @@ impl fmt::Display for Cause {
             Self::Created => f.write_str("new instance"),
             Self::VersionChanged { from } => write!(f, "version changed from {from}"),
             Self::ArgumentsChanged { arguments } => write!(f, "{} changed", some_of(arguments, 5)),
+            Self::OutputsChanged => f.write_str("the outputs of the cluster resources changed"),
             Self::Requested { .. } => f.write_str("requested"),
             Self::Deleted => f.write_str("instance deleted"),
             Self::Operation { kind, name } => write!(f, "{kind}/{name}"),

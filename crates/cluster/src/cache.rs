@@ -116,7 +116,7 @@ impl Cache {
     pub(crate) fn changed(&self, filter: Filter, object: Arc<Value>, deleted: bool) {
         let key = object.key();
         if key.group_kind() == GroupKind::crd() {
-            self.client.discovery.forget(object.text(&["spec", "group"]));
+            self.client.discovery.forget(key.name.split_once('.').unwrap_or_default().1);
         } else if deleted && key.group_kind() == GroupKind::operator_version() {
             self.packages.lock().remove(object.uid());
         }

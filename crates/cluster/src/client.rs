@@ -204,12 +204,17 @@ impl Client {
 
     /// `None` if the object, or its whole kind, does not exist.
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<Value>, Error> {
+        Ok(self.get_whole(key).await?.map(|object| self.shaped(object)))
+    }
+
+    /// As [`Client::get`], with its `managedFields`, and a CRD's schemas.
+    pub async fn get_whole(&self, key: &ObjectKey) -> Result<Option<Value>, Error> {
         let fetched = match self.object_path(key, None).await {
             Ok(path) => self.fetch(&path, JSON).await,
             Err(error) => Err(error),
         };
         match fetched {
-            Ok(object) => Ok(Some(self.shaped(object))),
+            Ok(object) => Ok(Some(object)),
             Err(Error::NotServed(_) | Error::Api { code: 404, .. }) => Ok(None),
             Err(error) => Err(error),
         }

@@ -6,7 +6,7 @@ use davit_render::remove_field;
 use http::Method;
 use serde_json::{Value, json};
 
-use crate::client::{JSON, Reply};
+use crate::client::{JSON, Reply, escape};
 use crate::{Client, Error};
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -47,6 +47,10 @@ impl Client {
                     patch,
                 )
                 .await
+            }
+            Verb::PatchAs { manager, patch } => {
+                let path = format!("{}?fieldManager={}", self.object_path(key, None).await?, escape(manager));
+                self.send(Method::PATCH, &path, MERGE, patch).await
             }
             Verb::Apply { object, over, lenient } => {
                 let mut object = object.clone();

@@ -94,6 +94,22 @@ impl Session {
                 let object = self.client.get(&key).await?;
                 self.learn(&key, object);
             }
+            Need::Wholes(keys) => {
+                keys.iter().for_each(|key| self.follow(interests::of_object(key)));
+                let client = &self.client;
+                let reads = stream::iter(keys)
+                    .map(|key| async move { client.get_whole(&key).await.map(|object| (key, object)) });
+                let read: Vec<_> = reads.buffered(PARALLEL_READS).try_collect().await?;
+                for (key, whole) in read {
+                    self.learn(&key, whole.clone().map(|object| self.client.shaped(object)));
+                    self.world.wholes.insert(key, whole.unwrap_or_default());
+                }
+            }
+            Need::Follow(query) => {
+                self.follow(interests::of_query(&query));
+                self.cache().inspect(|cache| cache.watch(&query.kind, Filter::Changes));
+                self.world.followed.insert(query);
+            }
             Need::List(query) => self.list(query).await?,
             Need::Kind(kind) => {
                 let served = self.client.served(&kind).await?;

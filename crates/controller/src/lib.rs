@@ -15,6 +15,7 @@ use davit_api::operation::instance_of;
 use davit_api::{GroupKind, Object, Owner};
 use davit_cluster::{Cache, Change, Client, Error, Filter};
 use davit_engine::{Memory, Renders, Rest, World};
+use davit_package::Package;
 use jiff::Timestamp;
 use serde_json::Value;
 use tokio::task::{Id, JoinError, JoinSet};
@@ -25,11 +26,14 @@ use pass::Report;
 use queue::Queue;
 
 const CONCURRENT_PASSES: usize = 16;
+const KEPT_RENDERS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The operators to serve; all if empty.
     pub operators: Vec<String>,
+    /// The packages to install unasked, once the CRDs that they require are there.
+    pub builtins: Vec<Arc<Package>>,
 }
 
 struct Controller {
@@ -43,7 +47,7 @@ struct Controller {
     /// For each watched kind, of instances or of operations: its operator, and the kind of that one's instances.
     kinds: HashMap<GroupKind, (String, GroupKind)>,
     memories: HashMap<Arc<Owner>, Memory>,
-    /// Kept between the passes of a run.
+    /// Kept between the passes of a run, and between an Operator's.
     renders: HashMap<Arc<Owner>, Renders>,
 }
 
@@ -62,6 +66,12 @@ pub async fn run(client: Client, options: Options) -> Result<std::convert::Infal
     let (queue, passes, running, alarms, kinds, memories, renders) = Default::default();
     let mut controller =
         Controller { client, cache, options, queue, passes, running, alarms, kinds, memories, renders };
+    for package in &controller.options.builtins {
+        let served = &controller.options.operators;
+        if served.is_empty() || served.contains(&package.name) {
+            controller.queue.wake(Arc::new(Owner::operator(&package.name)), Instant::now());
+        }
+    }
     loop {
         while let Some(owner) = controller.alarms.take_due(Timestamp::now()) {
             controller.queue.wake(owner, Instant::now());
@@ -87,6 +97,7 @@ impl Controller {
                 renders: self.renders.remove(&owner).unwrap_or_default(),
                 memory: self.memories.get(&owner).cloned().unwrap_or_default(),
                 operators: self.options.operators.clone(),
+                builtin: self.options.builtins.iter().find(|package| package.name == owner.operator).cloned(),
                 ..World::default()
             };
             let pass = pass::run(self.client.clone(), self.cache.clone(), owner.clone(), world);
@@ -132,7 +143,9 @@ impl Controller {
             }
             if owner.is_operator() {
                 self.serve(&owner.operator, rest);
-            } else if rest.running {
+            }
+            // An Operator has no run whose end would drop those of earlier arguments.
+            if rest.running && (!owner.is_operator() || report.renders.len() <= KEPT_RENDERS) {
                 self.renders.insert(owner.clone(), report.renders);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use davit_api::{Object, Owner};
+use davit_api::{GroupKind, Object, Owner};
 use davit_cluster::{Cache, Client, Error, Identity, Session};
 use davit_engine::{Action, Decision, Renders, Rest, Verb, World, decide};
 
@@ -81,7 +81,11 @@ fn announce(client: &Client, session: &Session, owner: &Arc<Owner>, action: Acti
             tracing::info!("{}: {message}", title(owner));
         }
     }
-    let about = if owner.is_operator() { &action.key } else { &owner.key };
+    let about = if action.key.group_kind() == GroupKind::operator_version() && owner.is_operator() {
+        &action.key
+    } else {
+        &owner.key
+    };
     if let Some(about) =
         session.world.objects.get(about).cloned().flatten().filter(|_| !action.events.is_empty())
     {

@@ -19,7 +19,7 @@ pub enum Decision {
 pub struct Rest {
     /// It also waits for something that no watch reports, so ask again after a while.
     pub retry: bool,
-    /// A run is under way, so its rendering is worth keeping.
+    /// A run is under way, or it is an Operator with cluster resources, so its rendering is worth keeping.
     pub running: bool,
     /// For an Operator: the kind whose objects are its instances.
     pub serves: Option<GroupKind>,
@@ -48,6 +48,11 @@ pub enum Verb {
     ReplaceStatus(Value),
     /// A JSON merge patch.
     Patch(Value),
+    /// One whose fields go on record as another manager's.
+    PatchAs {
+        manager: String,
+        patch: Value,
+    },
     /// Server-side apply. `over` is the resourceVersion to replace, or `None` if it must not exist.
     /// If `lenient`, fields that the server does not know are dropped with a warning.
     Apply {

@@ -7,10 +7,10 @@ use davit_render::{Manifest, kinds};
 use serde_json::Value;
 
 use crate::books::Books;
-use crate::compose::{compose, make_way};
+use crate::compose::{compose, make_way, placed};
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
-use crate::{Action, Need, Outcome, jobs, observe, replace, restart, volumes, workload};
+use crate::{Action, Need, Outcome, adopt, jobs, observe, replace, restart, volumes, workload};
 
 pub(crate) struct Applier<'a, 'w> {
     pub books: &'a mut Books<'w>,
@@ -26,7 +26,7 @@ pub(crate) struct Applier<'a, 'w> {
 }
 
 fn allowing(key: &ObjectKey) -> String {
-    format!("by annotating the instance with {}={key}@TOKEN", marks::RECREATE)
+    format!("by annotating its owner with {}={key}@TOKEN", marks::RECREATE)
 }
 
 pub(crate) fn lost(key: &ObjectKey) -> String {
@@ -61,7 +61,8 @@ pub(crate) fn unserved(books: &mut Books, manifest: &Manifest) -> Result<Option<
 impl<'w> Applier<'_, 'w> {
     pub fn apply(&mut self, key: &ObjectKey, manifest: &Manifest) -> Result<Health, Need> {
         let Books { world, owner, .. } = *self.books;
-        let claim = ownership::classify(world.object(key)?, owner);
+        let claim = adopt::classify(world.object(key)?, owner, self.books.predecessors);
+        adopt::note(self.books, key, &claim);
         let one_off = kinds::is_one_off(key.type_name());
         let ours_now = matches!(claim, Claim::Ours(live) if one_off && self.has_made(live, manifest));
         // The refusal that led to deleting an object says nothing of making it anew.
@@ -119,6 +120,16 @@ impl<'w> Applier<'_, 'w> {
             Claim::Terminating { live, ours } => {
                 self.books.retry |= !ours;
                 health::terminating(live)
+            }
+            Claim::Predecessor { live, name } if adopt::is_taken_back(self.books, live) => {
+                self.books.retry = true;
+                return Ok(Health::Blocked(adopt::taken_back(key, &name, owner)));
+            }
+            Claim::Predecessor { live, .. } => {
+                self.record(key, manifest);
+                // A Job that the predecessor made is not run again.
+                let run = [(marks::RUN, self.run.id()), (marks::ATTEMPT, self.attempt())];
+                adopt::claim(self.books, &placed(key, manifest), live, if one_off { &run } else { &[] })?
             }
             Claim::Foreign { owner } => {
                 self.books.retry = true;
@@ -185,16 +196,7 @@ impl<'w> Applier<'_, 'w> {
             entry.state = EntryState::Intended;
         }
         (entry.operation, entry.prune) = (self.run.is_temporary(), false);
-        entry.keep = manifest.object.annotation(marks::KEEP) == Some("true");
-        entry.data |= kinds::holds_data(key.type_name()) || !manifest.generated.is_empty();
-        if key.type_name() == ("apps", "StatefulSet") {
-            let claims = manifest.object.items(&["spec", "volumeClaimTemplates"]).iter().map(Object::name);
-            let new: Vec<_> = claims.filter(|name| !entry.claims.iter().any(|known| known == name)).collect();
-            entry.claims.extend(new.into_iter().map(String::from));
-            if !entry.claims.is_empty() && manifest.object.label("kudo.dev/instance").is_none() {
-                entry.selector = volumes::selector(&manifest.object);
-            }
-        }
+        note_data(entry, manifest);
         entry
     }
 
@@ -285,6 +287,20 @@ impl<'w> Applier<'_, 'w> {
             self.books.writes.extend(workload::unstick(self.books.world, live, has_worked, self.purpose)?);
         }
         Ok(health)
+    }
+}
+
+/// Records what of an object must outlive it, or its owner.
+pub(crate) fn note_data(entry: &mut Entry, manifest: &Manifest) {
+    entry.keep = manifest.object.annotation(marks::KEEP) == Some("true");
+    entry.data |= kinds::holds_data(entry.key.type_name()) || !manifest.generated.is_empty();
+    if entry.key.type_name() == ("apps", "StatefulSet") {
+        let claims = manifest.object.items(&["spec", "volumeClaimTemplates"]).iter().map(Object::name);
+        let new: Vec<_> = claims.filter(|name| !entry.claims.iter().any(|known| known == name)).collect();
+        entry.claims.extend(new.into_iter().map(String::from));
+        if !entry.claims.is_empty() && manifest.object.label("kudo.dev/instance").is_none() {
+            entry.selector = volumes::selector(&manifest.object);
+        }
     }
 }
 

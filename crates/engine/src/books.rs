@@ -1,4 +1,4 @@
-//! One instance's records during one decision, and the order in which changes reach the cluster.
+//! One owner's records during one decision, and the order in which changes reach the cluster.
 //!
 //! The rest of the engine edits the ledger and the run here and proposes writes. [`Books::close`] then picks
 //! the first thing that is due: a milestone, before any write that relies on it; the writes; lesser
@@ -11,7 +11,7 @@ use davit_api::condition::{Verdict, clip};
 use davit_api::ledger::Failure;
 use davit_api::run::{Cause, State};
 use davit_api::{InstanceStatus, Ledger, Object, Owner, Request, Run, marks};
-use davit_package::Package;
+use davit_package::{Package, Predecessor};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -42,6 +42,8 @@ pub(crate) struct Books<'w> {
     pub memory: Memory,
     /// The package whose rules judge health.
     pub package: Option<Arc<Package>>,
+    /// Whose objects the run under way may adopt.
+    pub predecessors: &'w [Predecessor<String>],
     pub mask: Mask,
 }
 
@@ -117,6 +119,7 @@ impl<'w> Books<'w> {
             until: None,
             memory: world.memory.clone(),
             package: None,
+            predecessors: &[],
             mask: Mask::new(owner),
         };
 
@@ -133,6 +136,13 @@ impl<'w> Books<'w> {
     }
 
     fn save_ledger(&self) -> Action {
+        if self.owner.is_operator() {
+            let mut patch = Value::Null;
+            patch.annotate(marks::LEDGER, self.ledger.encode());
+            // Every instance reads this, and none should have to unpack the inventory for it.
+            patch.annotate(marks::PROVIDED, json!(self.ledger.resources.provided).to_string());
+            return Action::patch(self.object, patch);
+        }
         let mut patch = finalizer_patch(self.object, marks::CLEANUP_FINALIZER, true);
         patch.annotate(marks::LEDGER, self.ledger.encode());
         // Otherwise the annotation is an input, which someone else may have just moved.
@@ -264,25 +274,36 @@ impl<'w> Books<'w> {
         Ok(Decision::one(action))
     }
 
-    pub fn close(mut self, verdict: &Verdict) -> Result<Decision, Need> {
+    /// What is due before the status, if anything is.
+    pub fn flush(mut self) -> Result<Opened<'w>, Need> {
         if self.milestone {
-            return self.commit();
+            return self.commit().map(Opened::Due);
         }
         // A second write of one object was decided on the version that the first replaces.
         let mut seen = HashSet::new();
         self.writes.retain(|action| seen.insert(action.key.clone()));
         if !self.writes.is_empty() {
-            return Ok(Decision::Write(self.writes));
+            return Ok(Opened::Due(Decision::Write(self.writes)));
         }
         if !self.late_writes.is_empty() {
-            return Ok(Decision::Write(self.late_writes));
+            return Ok(Opened::Due(Decision::Write(self.late_writes)));
         }
         if self.ledger != self.stored
             || self.run.as_ref().is_some_and(|run| !self.runs.iter().rev().any(|stored| stored == run))
         {
-            return self.commit();
+            return self.commit().map(Opened::Due);
         }
+        Ok(Opened::Books(Box::new(self)))
+    }
 
+    pub fn close(self, verdict: &Verdict) -> Result<Decision, Need> {
+        match self.flush()? {
+            Opened::Books(books) => books.report(verdict),
+            Opened::Due(decision) => Ok(decision),
+        }
+    }
+
+    fn report(mut self, verdict: &Verdict) -> Result<Decision, Need> {
         let mut verdict = Verdict::new(verdict.standing, verdict.reason, self.mask.text(&verdict.message));
         let reports = operations::report(&mut self, &verdict)?;
         if !reports.is_empty() {

@@ -1,7 +1,7 @@
 //! Deleting an instance: its `cleanup` plan, then its inventory, then its runs, then its finalizer.
 
 use davit_api::condition::Verdict;
-use davit_api::ledger::Entry;
+use davit_api::ledger::{Entry, EntryState};
 use davit_api::run::{Cause, Inputs, State};
 use davit_api::{DeletionPolicy, GroupKind, Instance, Object, marks};
 use davit_package::CLEANUP;
@@ -9,7 +9,6 @@ use davit_package::CLEANUP;
 use crate::action::finalizer_patch;
 use crate::books::{Books, delete_runs};
 use crate::health::{self, Health};
-
 use crate::remove::{Data, Remover};
 use crate::select::{Choice, input_set, same};
 use crate::target::{self, Target};
@@ -107,16 +106,17 @@ fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, 
         match (target::assume(world, owner, object, instance, ledger, &books.runs)?, books.runs.last()) {
             (Ok(target), _) => Some(target),
             (Err(_), Some(run)) => {
-                let Inputs { version, arguments, secrets, external, .. } = run.spec.inputs.clone();
+                let Inputs { version, arguments, secrets, external, cluster, .. } = run.spec.inputs.clone();
                 target::package(world, owner, &version)?.ok().map(|package| Target {
                     inputs: ledger
                         .running
                         .clone()
-                        .unwrap_or_else(|| input_set(&package, &arguments, &secrets)),
+                        .unwrap_or_else(|| input_set(&package, &arguments, &secrets, &cluster)),
                     package,
                     arguments,
                     secrets,
                     external,
+                    cluster,
                     generated: Vec::new(),
                     pinned: ledger.pinned.clone(),
                 })
@@ -150,7 +150,12 @@ fn remove_inventory(books: &mut Books, policy: DeletionPolicy) -> Result<Health,
         let mut all = Vec::new();
         for entry in entries.iter().rev() {
             if wave(entry) == now {
-                all.push(Remover { books, purpose: PURPOSE }.remove(&entry.key, data)?);
+                let mut remover = Remover { books, purpose: PURPOSE };
+                // Clearing up after an adoption that failed must not cost the predecessor its objects.
+                all.push(match entry.state {
+                    EntryState::Intended => remover.give_up(&entry.key, data)?,
+                    _ => remover.remove(&entry.key, data)?,
+                });
             }
             if now == 2 && data == Data::Delete {
                 all.extend(remove_claims(books, entry)?);
@@ -167,7 +172,7 @@ fn remove_inventory(books: &mut Books, policy: DeletionPolicy) -> Result<Health,
 }
 
 /// Deletes the claims that a StatefulSet made, known by their names and the labels of its templates.
-fn remove_claims(books: &mut Books, set: &Entry) -> Result<Vec<Health>, Need> {
+pub(crate) fn remove_claims(books: &mut Books, set: &Entry) -> Result<Vec<Health>, Need> {
     let Books { world, owner, .. } = *books;
     let mut all = Vec::new();
     // If someone else has a StatefulSet of this name now, the claims are in use.

@@ -7,7 +7,6 @@ use davit_api::ledger::{Entry, EntryState};
 use davit_api::{Object, ObjectKey, fields, marks};
 use davit_render::{Manifest, kinds};
 use jiff::SignedDuration;
-use serde_json::Value;
 
 use crate::books::Books;
 use crate::compose::{compose, make_way};
@@ -45,13 +44,34 @@ pub(crate) fn give_back(books: &mut Books) -> Result<bool, Need> {
 
 /// Healthy once nothing is left to repair.
 pub(crate) fn repair(books: &mut Books) -> Result<Health, Need> {
-    let now = books.world.now;
-    books.memory.repairs.retain(|_, (since, _)| now.duration_since(*since) < WITHIN);
+    forget_repairs(books);
     let mut all = Vec::new();
     for entry in entries(books, |entry| entry.state == EntryState::Standing || entry.replacing)? {
         all.push(repair_one(books, &entry)?.about(&entry.key));
     }
     Ok(Health::worst(all))
+}
+
+pub(crate) fn forget_repairs(books: &mut Books) {
+    let now = books.world.now;
+    books.memory.repairs.retain(|_, (since, _)| now.duration_since(*since) < WITHIN);
+}
+
+/// Counts that this pass has written the object, however often it is told.
+pub(crate) fn count_repair(books: &mut Books, key: &ObjectKey) {
+    let world = books.world;
+    let before = world.memory.repairs.get(key).filter(|(since, _)| world.now.duration_since(*since) < WITHIN);
+    books.memory.repairs.insert(key.clone(), before.map_or((world.now, 1), |(since, n)| (*since, n + 1)));
+}
+
+/// Why the object is not repaired now, if it has been too often.
+pub(crate) fn fight(books: &mut Books, key: &ObjectKey) -> Option<Health> {
+    let (since, _) = books.memory.repairs.get(key).filter(|(_, count)| *count >= MOST_REPAIRS)?;
+    books.wake(since.checked_add(WITHIN).unwrap_or(books.world.now));
+    Some(Health::Blocked(format!(
+        "something keeps changing it, so repairs pause for a minute; the template can leave a field to others with {}",
+        marks::YIELD
+    )))
 }
 
 /// Records that the object is as it should be.
@@ -93,11 +113,7 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
             settle(books, key, fields.clone());
             // If it has been changed again already, that is for the next pass.
             books.retry |= live.is_none_or(|live| fields::digest(live) != *fields);
-            let before = world.memory.repairs.get(key).filter(|_| books.memory.repairs.contains_key(key));
-            books
-                .memory
-                .repairs
-                .insert(key.clone(), before.map_or((world.now, 1), |(since, n)| (*since, n + 1)));
+            count_repair(books, key);
             return Ok(Health::Healthy);
         }
         _ => {}
@@ -117,14 +133,8 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
         }
     }
 
-    if let Some((since, _)) =
-        books.memory.repairs.get(key).filter(|(_, count)| !owed && *count >= MOST_REPAIRS)
-    {
-        books.wake(since.checked_add(WITHIN).unwrap_or(world.now));
-        return Ok(Health::Blocked(format!(
-            "something keeps changing it, so repairs pause for a minute; the template can leave a field to others with {}",
-            marks::YIELD
-        )));
+    if !owed && let Some(pause) = fight(books, key) {
+        return Ok(pause);
     }
     if let Some(loss) = volumes::loss(books, entry)?.filter(|_| live.is_none() && entry.borrowed == 0) {
         return Ok(Health::Blocked(format!("not made anew, as {loss}")));
@@ -162,19 +172,18 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
         }
     }
     let mut action = Action::apply(object, live, true).purpose(PURPOSE);
-    action.events.extend(announcement(entry, live));
+    // A restored object has no record of who set its fields, and is applied only to get one.
+    if entry.borrowed == 0 && !live.is_some_and(fields::is_blank) {
+        action.events.push(repaired(key, live.is_some()));
+    }
     if kinds::pod_template(key.type_name()).is_some() { &mut books.late_writes } else { &mut books.writes }
         .push(action);
     Ok(Health::Waiting("being put right".into()))
 }
 
-fn announcement(entry: &Entry, live: Option<&Value>) -> Option<Event> {
-    let what =
-        if live.is_some() { "had been changed, and is put right" } else { "was missing, and is made anew" };
-    // A restored object has no record of who set its fields, and is applied only to get one.
-    let is_restored = live.is_some_and(fields::is_blank);
-    (entry.borrowed == 0 && !is_restored)
-        .then(|| Event::normal("DriftRepaired", format!("{} {what}", entry.key)))
+pub(crate) fn repaired(key: &ObjectKey, was_there: bool) -> Event {
+    let what = if was_there { "had been changed, and is put right" } else { "was missing, and is made anew" };
+    Event::normal("DriftRepaired", format!("{key} {what}"))
 }
 
 /// What was applied. If that run or its version has gone, any plan will do that gives the very same object from

@@ -13,7 +13,7 @@ use crate::health::Health;
 use crate::ownership::{self, Claim};
 use crate::remove::{Data, Remover};
 use crate::vault::Vault;
-use crate::{Event, Need, apply, drift, observe, prune, restart, volumes, workload};
+use crate::{Event, Need, adopt, apply, drift, observe, prune, restart, volumes, workload};
 
 /// How many runs are kept, beside those that the ledger names.
 const HISTORY: usize = 20;
@@ -40,6 +40,7 @@ fn health(books: &Books) -> Result<Health, Need> {
             Claim::Absent if kinds::is_one_off(key.type_name()) => Health::Healthy,
             Claim::Absent if *data => Health::Blocked(apply::lost(key)),
             Claim::Absent => Health::Waiting(format!("{key} is missing")),
+            Claim::Predecessor { name, .. } => Health::Blocked(adopt::taken_back(key, &name, books.owner)),
             Claim::Shared { .. } | Claim::Foreign { .. } => {
                 Health::Blocked(format!("{key} no longer bears this instance's mark"))
             }
@@ -127,7 +128,6 @@ pub(crate) fn trim_history(books: &mut Books) -> Result<(), Need> {
     let mut named: HashSet<_> =
         applied.chain(ledger.parked.iter().copied()).chain([ledger.settled_by]).collect();
     // A retry needs the run that failed, however many operations have run since.
-
     let failed = books.runs.iter().rfind(|run| !run.is_aside() && run.state() != State::Succeeded);
     named.extend(failed.filter(|_| !ledger.is_content()).map(|run| run.spec.sequence));
     let old = &books.runs[..books.runs.len().saturating_sub(HISTORY)];

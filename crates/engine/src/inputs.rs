@@ -10,7 +10,7 @@ use davit_render::{Context, Earlier, Form, RenderError, RenderedPlan, Situation}
 use serde_json::{Value, json};
 
 use crate::books::Books;
-use crate::select::{imprint, input_set, unsealed};
+use crate::select::{imprint, input_set, outputs_print, unsealed};
 use crate::target::{self, Checked, Target, checked, stalled};
 use crate::vault::{Keys, Vault};
 use crate::{Need, World};
@@ -58,9 +58,13 @@ pub(crate) fn previous(books: &Books, package: &Package) -> Result<Option<Previo
 pub(crate) fn target_of(books: &Books, set: &InputSet) -> Result<Option<Target>, Need> {
     let Ok(package) = target::package(books.world, books.owner, &set.version)? else { return Ok(None) };
     let (arguments, secrets, whole) = recall(&books.runs, set, &package);
-    let (inputs, pinned) = (input_set(&package, &arguments, &secrets), books.ledger.pinned.clone());
+    let outputs =
+        books.runs.iter().rev().map(|run| &run.spec.inputs.cluster).find(|o| outputs_print(o) == set.cluster);
+    let (whole, cluster) =
+        (whole && (outputs.is_some() || set.cluster.is_empty()), outputs.cloned().unwrap_or_default());
+    let (inputs, pinned) = (input_set(&package, &arguments, &secrets, &cluster), books.ledger.pinned.clone());
     let (external, generated) = Default::default();
-    Ok(whole.then_some(Target { package, arguments, secrets, external, generated, pinned, inputs }))
+    Ok(whole.then_some(Target { package, arguments, secrets, external, generated, pinned, cluster, inputs }))
 }
 
 /// A run's inputs with their secret values.
@@ -74,6 +78,12 @@ pub(crate) struct Thawed {
 }
 
 impl Thawed {
+    /// `stored` tells this package from any other.
+    pub fn new(stored: &str, package: Arc<Package>, context: Context, situation: Situation) -> Self {
+        let id = digest(&json!([stored, context.arguments, context.seed, situation.secret]));
+        Self { package, context, situation, id }
+    }
+
     pub fn of(books: &Books, run: &Run) -> Checked<Self> {
         let inputs = &run.spec.inputs;
         let package = checked!(target::package(books.world, books.owner, run.package_version()));
@@ -125,7 +135,7 @@ impl Thawed {
             failure: inputs.failure.clone(),
             members: run.status.members.clone(),
             survey: false,
-            cluster: None,
+            cluster: Some(inputs.cluster.clone()),
         };
         let id = digest(&json!([run.name, run.package_version(), inputs, context.seed]));
         Ok(Ok(Self { package, context, situation, id }))

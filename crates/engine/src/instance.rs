@@ -9,7 +9,8 @@ use crate::select::{same, select};
 use crate::target::{self, Target};
 use crate::vault::Vault;
 use crate::{
-    Decision, Event, Need, Query, Rest, World, deletion, inputs, jobs, next, ongoing, operations, requests,
+    Decision, Event, Need, Query, Rest, World, adopt, deletion, inputs, jobs, next, ongoing, operations,
+    requests,
 };
 
 pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
@@ -51,6 +52,7 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
             (books.ledger.running, books.ledger.resumed, books.milestone) = (None, None, true);
             Verdict::waiting("PlanCancelled", message)
         }
+        Ok(instance) if adopt::is_released(object) => adopt::release(&mut books, instance)?,
         Ok(instance) if object.is_terminating() => deletion::advance(&mut books, &instance)?,
         Ok(instance) => steer(&mut books, &instance)?,
     };

@@ -6,14 +6,15 @@
 //! calls, so a crash after any write loses nothing.
 
 mod action;
+mod adopt;
 mod apply;
 mod books;
 mod compose;
-#[allow(dead_code)]
 mod crd_change;
 mod deletion;
 mod drift;
 mod exec;
+mod forecast;
 mod health;
 mod idle;
 mod inputs;
@@ -32,6 +33,7 @@ mod prune;
 mod remove;
 mod replace;
 mod requests;
+mod resources;
 mod restart;
 mod revert;
 mod schedule;
@@ -46,7 +48,9 @@ mod workload;
 mod world;
 
 pub use action::{Action, Decision, Event, Exec, Rest, Verb};
+pub use forecast::{Fate, Prospect, forecast_instance, forecast_release};
 pub use instance::preview;
+pub use resources::forecast as forecast_operator;
 pub use world::{Execution, Fault, FaultKind, Memory, Need, Outcome, Query, Renders, Served, World};
 
 use davit_api::condition::{READY, Verdict};

@@ -28,7 +28,7 @@ pub(crate) fn shown(live: &Value) -> Value {
     fields::strip(&mut object);
     if object.type_name() == ("", "Secret") {
         object.map_mut(&["data"]).values_mut().for_each(|value| *value = json!(""));
-        object.unset(&["metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration"]);
+        object.unset(&["metadata", "annotations", crate::adopt::LAST_APPLIED]);
     }
     object
 }

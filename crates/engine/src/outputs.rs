@@ -57,7 +57,7 @@ fn reads_a_secret(books: &Books, output: &Output, variables: &Value, value: &Val
 }
 
 /// The outputs that have a value, and why each other has none.
-fn evaluate(
+pub(crate) fn evaluate(
     books: &Books,
     inputs: &Thawed,
     declared: &[Output],

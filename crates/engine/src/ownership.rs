@@ -1,5 +1,6 @@
-//! Whose an object is. A namespaced object names its one owner; a cluster-scoped one lists its holders.
+//! Whose an object is. An instance's namespaced object names its one owner; any other lists its holders.
 
+use davit_api::adoption::Signature;
 use davit_api::{Object, Owner, marks, short_digest};
 use serde_json::{Value, json};
 
@@ -10,12 +11,17 @@ pub(crate) enum Claim<'a> {
     Absent,
     /// Ours and nobody else's.
     Ours(&'a Value),
-    /// A cluster-scoped object of Davit's that we do not hold alone. With no holder at all, it is data
+    /// An object with holders that we do not hold alone. With no holder at all, it is data
     /// that its last holder left behind.
     Shared {
         live: &'a Value,
         holding: bool,
         others: Vec<&'a str>,
+    },
+    /// A declared predecessor's. If it bears our mark too, it has been taken back.
+    Predecessor {
+        live: &'a Value,
+        name: String,
     },
     /// Another owner's, or not Davit's at all.
     Foreign {
@@ -32,7 +38,7 @@ pub(crate) fn classify<'a>(live: Option<&'a Value>, owner: &Owner) -> Claim<'a> 
     let mark = owner.mark();
     let claim = match (live.annotation(marks::OWNER), live.annotation(marks::HOLDERS)) {
         (Some(named), _) if named == mark => Claim::Ours(live),
-        (None, Some(holders)) if live.namespace().is_empty() => {
+        (None, Some(holders)) if live.namespace().is_empty() || owner.is_operator() => {
             let (ours, others): (Vec<_>, Vec<_>) =
                 holders.split(',').filter(|holder| !holder.is_empty()).partition(|holder| *holder == mark);
             let holding = !ours.is_empty();
@@ -42,7 +48,13 @@ pub(crate) fn classify<'a>(live: Option<&'a Value>, owner: &Owner) -> Claim<'a> 
                 Claim::Shared { live, holding, others }
             }
         }
-        (owner, _) => Claim::Foreign { owner },
+        (owner, holders) => {
+            Claim::Foreign { owner: owner.or_else(|| holders?.split(',').find(|h| !h.is_empty())) }
+        }
+    };
+    let claim = match Signature::taker(live).filter(|_| !matches!(claim, Claim::Foreign { .. })) {
+        Some(Signature { name, .. }) => Claim::Predecessor { live, name },
+        None => claim,
     };
     if live.is_terminating() {
         Claim::Terminating { live, ours: matches!(claim, Claim::Ours(_)) }
@@ -57,18 +69,23 @@ pub(crate) fn describe(mark: &str) -> String {
     format!("{} {}", kind.split('.').next().unwrap_or(kind), name.trim_start_matches('/'))
 }
 
-/// What holders must agree on: all but the labels that name one of them.
+/// What holders must agree on: all but the marks that are about one of them.
 pub(crate) fn content_digest(object: &Value) -> String {
     let mut content = object.clone();
     for label in [marks::INSTANCE, marks::OPERATOR, "kudo.dev/instance", "kudo.dev/operator"] {
         content.unset(&["metadata", "labels", label]);
+    }
+    if content.unset(&["metadata", "annotations", marks::PREDECESSORS]).is_some()
+        && content.map_mut(&["metadata", "annotations"]).is_empty()
+    {
+        content.unset(&["metadata", "annotations"]);
     }
     short_digest(&content)
 }
 
 /// Marks an object, which is to replace `live`, as this owner's alone.
 pub(crate) fn mark(object: &mut Value, owner: &Owner, live: Option<&Value>) {
-    if object.namespace().is_empty() {
+    if object.namespace().is_empty() || owner.is_operator() {
         let digest = content_digest(object);
         object.annotate(marks::DIGEST, digest);
         object.annotate(marks::HOLDERS, owner.mark());

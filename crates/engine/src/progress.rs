@@ -98,6 +98,7 @@ impl Runner<'_> {
                 Some(reason) => Health::Failed(reason.into()),
                 None => {
                     rendered.warnings.iter().for_each(|warning| books.warn(warning));
+                    books.predecessors = &rendered.predecessors;
                     if books.ledger.settled.is_none() && self.run.state() == State::Pending {
                         restart::take_stock(books, rendered)?;
                     }

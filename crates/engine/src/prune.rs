@@ -125,7 +125,11 @@ pub(crate) fn prune(books: &mut Books) -> Result<Health, Need> {
     let mut all = Vec::new();
     for key in &keys {
         let before = books.writes.len();
-        let health = Remover { books, purpose: "prune" }.remove(key, Data::Keep)?;
+        // A version that knows nothing of the predecessor has no say in what becomes of its objects.
+        let adopts = books.package.as_ref().is_some_and(|package| !package.adopt.is_empty());
+        let mut remover = Remover { books, purpose: "prune" };
+        let health =
+            if adopts { remover.remove(key, Data::Keep)? } else { remover.give_up(key, Data::Keep)? };
         for action in books
             .writes
             .iter_mut()

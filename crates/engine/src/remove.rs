@@ -1,14 +1,14 @@
 //! Removes one object, if it is ours and is not data.
 
 use davit_api::ledger::EntryState;
-use davit_api::{Object, ObjectKey};
+use davit_api::{Object, ObjectKey, marks};
 use davit_render::kinds;
 use serde_json::{Value, json};
 
 use crate::books::Books;
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
-use crate::{Action, Need, Outcome, volumes};
+use crate::{Action, Need, Outcome, adopt, volumes};
 
 /// What becomes of an object that holds data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub(crate) enum Data {
     Delete,
     /// It stays, and stays ours.
     Keep,
-    /// It stays, and the owner is going: a cluster-scoped object loses this holder.
+    /// It stays, and the owner is going: an object with holders loses this one.
     Leave,
 }
 
@@ -49,7 +49,7 @@ impl Remover<'_, '_> {
             }
             Claim::Ours(live) if !is_data || data == Data::Delete => Action::delete(live),
             Claim::Ours(_) | Claim::Absent | Claim::Foreign { .. } if borrowed => return Ok(Health::Healthy),
-            Claim::Ours(live) if data == Data::Leave && live.namespace().is_empty() => {
+            Claim::Ours(live) if data == Data::Leave && live.annotation(marks::HOLDERS).is_some() => {
                 ownership::set_holders(live, &[])
             }
             Claim::Ours(_) => {
@@ -71,6 +71,11 @@ impl Remover<'_, '_> {
             }
         };
         Ok(self.propose(action))
+    }
+
+    /// As [`Remover::remove`], but an adopted object goes back to its predecessor.
+    pub fn give_up(&mut self, key: &ObjectKey, data: Data) -> Result<Health, Need> {
+        adopt::hand_back(self.books, key)?.map_or_else(|| self.remove(key, data), Ok)
     }
 
     /// A StatefulSet can be set to take its claims with it. This undoes that, and is `None` once it is undone.

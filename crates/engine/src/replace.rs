@@ -38,6 +38,11 @@ pub(crate) fn is_about_immutability(fault: &Fault) -> bool {
     fault.kind == FaultKind::Invalid && count(&IMMUTABLE) >= count(&FAULTS).max(1)
 }
 
+/// Whether deleting it deletes claims too.
+pub(crate) fn takes_claims(live: &Value) -> bool {
+    live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+}
+
 /// Whether `live` has all that `wanted` sets.
 fn covers(live: &Value, wanted: &Value) -> bool {
     match wanted {
@@ -95,8 +100,7 @@ impl Applier<'_, '_> {
         let is_set = key.type_name() == ("apps", "StatefulSet");
         let (fields, grown) = if is_set { differences(&manifest.object, live) } else { Default::default() };
         let only_grown = fields.is_empty() && !grown.is_empty();
-        let takes_data = self.record(key, manifest).data
-            || live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+        let takes_data = self.record(key, manifest).data || takes_claims(live);
         let allowed = manifest.object.annotation(marks::ON_IMMUTABLE).is_some() && !takes_data;
         if !only_grown && !allowed || self.run.is_temporary() {
             return Ok(Health::Failed(match fields.is_empty() {

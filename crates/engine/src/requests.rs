@@ -12,7 +12,10 @@ use crate::vault::Vault;
 
 /// Acts on a user's leave to make lost data anew.
 pub(crate) fn allow_recreation(books: &mut Books) {
-    let Some(request) = books.open_request(marks::RECREATE).filter(|_| books.ledger.sequence > 0) else {
+    let Some(request) = books
+        .open_request(marks::RECREATE)
+        .filter(|_| books.ledger.sequence > 0 || books.owner.is_operator())
+    else {
         return;
     };
     if books.owner.seed_key().to_string() == request.subject {

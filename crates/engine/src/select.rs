@@ -52,11 +52,25 @@ pub(crate) fn imprint(parameter: Option<&Parameter>, value: Option<&Value>) -> S
     parameter.map_or_else(|| fingerprint(value), |parameter| fingerprint(parameter.canonical(value).as_ref()))
 }
 
-pub(crate) fn input_set(package: &Package, arguments: &Arguments, secrets: &Keys) -> InputSet {
+pub(crate) fn outputs_print(outputs: &Arguments) -> String {
+    if outputs.is_empty() { String::new() } else { short_digest(&json!(outputs)) }
+}
+
+pub(crate) fn input_set(
+    package: &Package,
+    arguments: &Arguments,
+    secrets: &Keys,
+    cluster: &Arguments,
+) -> InputSet {
     let plain =
         arguments.iter().map(|(name, value)| (name.clone(), imprint(package.parameter(name), Some(value))));
     let arguments = plain.chain(secrets.iter().map(|(name, key)| (name.clone(), sealed(key)))).collect();
-    InputSet { version: package.version.as_str().into(), arguments, rolled_back: false }
+    InputSet {
+        version: package.version.as_str().into(),
+        arguments,
+        rolled_back: false,
+        cluster: outputs_print(cluster),
+    }
 }
 
 /// Both sides fall back on the same default, so neither spelling a default out nor a new version's
@@ -70,7 +84,9 @@ pub(crate) fn differs(parameter: &Parameter, a: &InputSet, b: &InputSet) -> bool
 }
 
 pub(crate) fn same(package: &Package, a: &InputSet, b: &InputSet) -> bool {
-    a.version == b.version && !package.parameters.iter().any(|parameter| differs(parameter, a, b))
+    a.version == b.version
+        && a.cluster == b.cluster
+        && !package.parameters.iter().any(|parameter| differs(parameter, a, b))
 }
 
 fn version_plan(package: &Package) -> &'static str {
@@ -113,6 +129,9 @@ pub(crate) fn select(
         .collect();
     // Triggers go first: packages use one that never finishes to forbid a change.
     let first = changed.iter().find(|parameter| parameter.trigger.is_some()).or(changed.first());
+    if first.is_none() && ledger.standing().any(|set| set.cluster != target.inputs.cluster) {
+        return Ok(Some(Choice::new(package.first_plan(&[UPDATE]), Cause::OutputsChanged)));
+    }
     Ok(first.map(|first| {
         let plan = package.plan_for(first);
         let reasons = changed.iter().filter(|parameter| package.plan_for(parameter) == plan);
@@ -154,7 +173,9 @@ impl Attempt<'_> {
             return Ok(set.clone());
         }
         let old = if moves { target::package(self.world, self.owner, &set.version)?.ok() } else { None };
-        let mut next = InputSet { version: inputs.version.clone(), ..InputSet::default() };
+        let cluster =
+            if moves || plan == package.first_plan(&[UPDATE]) { inputs } else { set }.cluster.clone();
+        let mut next = InputSet { version: inputs.version.clone(), cluster, ..InputSet::default() };
         for parameter in &package.parameters {
             let (name, due) = (&parameter.name, package.plan_for(parameter));
             // Spelling out the old default, to keep it across the move, changes nothing.
@@ -213,6 +234,9 @@ impl Attempt<'_> {
                 {
                     copy_argument(name, &settled, &mut set);
                 }
+            }
+            if current && set.version == settled.version && old.cluster == before.cluster {
+                set.cluster.clone_from(&settled.cluster);
             }
             let redundant = set == settled || current && same(self.package, &set, &settled);
             if !redundant && !partial.contains(&set) {

@@ -10,7 +10,7 @@ use crate::books::Books;
 use crate::select::{Choice, same};
 use crate::target::{self, Target};
 use crate::vault::Vault;
-use crate::{Event, Need, inputs, progress};
+use crate::{Event, Need, adopt, inputs, progress};
 
 pub(crate) fn start(
     books: &mut Books,
@@ -30,15 +30,18 @@ pub(crate) fn start(
         Err(verdict) => return Ok(verdict),
     };
     let previous = inputs::previous(books, &package)?;
-    let (mut arguments, mut secrets) = (target.arguments.clone(), target.secrets.clone());
+    let (mut arguments, mut secrets, mut cluster) =
+        (target.arguments.clone(), target.secrets.clone(), target.cluster.clone());
     // A rollback is the departing version's, and may need parameters that the target does not have.
     if let Some(last) =
         books.runs.iter().rfind(|run| Some(&run.spec.inputs.version) == choice.plan_version.as_ref())
     {
+        cluster = last.spec.inputs.cluster.clone().into_iter().chain(cluster).collect();
         let own = |name: &String| target.package.parameter(name).is_none();
         arguments.extend(last.spec.inputs.arguments.clone().into_iter().filter(|(name, _)| own(name)));
         secrets.extend(last.spec.inputs.secrets.clone().into_iter().filter(|(name, _)| own(name)));
     }
+
     let has_secrets =
         !secrets.is_empty() || previous.as_ref().is_some_and(|previous| !previous.secrets.is_empty());
     let secret = (has_secrets || package.uses_randomness()).then(|| owner.seed_key().name);
@@ -56,6 +59,9 @@ pub(crate) fn start(
             books.serve(&request);
         }
         let ledger = &mut books.ledger;
+        if matches!(choice.cause, Cause::Requested { .. } | Cause::Retried { .. }) {
+            adopt::start_afresh(ledger);
+        }
         if !target::is_bound(ledger) {
             ledger.partial.clear();
         }
@@ -72,6 +78,7 @@ pub(crate) fn start(
         secret,
         secrets,
         external: target.external.clone(),
+        cluster,
         operation: choice.operation.clone(),
         failure: None,
     };

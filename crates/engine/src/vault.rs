@@ -1,4 +1,4 @@
-//! The one retained Secret of an instance that needs it.
+//! The one retained Secret of an instance or an Operator that needs it.
 //!
 //! | Key | Holds |
 //! |---|---|
@@ -107,18 +107,22 @@ impl<'w> Vault<'w> {
                     // The entropy makes passwords too, and the seed must not lead to them.
                     "data": {"seed": BASE64_STANDARD.encode(seed_of(&world.entropy))},
                 });
-                ownership::mark(&mut secret, owner, None);
+                if owner.is_operator() {
+                    secret.unset(&["metadata", "labels", marks::INSTANCE]);
+                }
+                secret.annotate(marks::OWNER, owner.mark());
                 books.writes.push(Action::apply(secret, None, false));
                 Ok(Err(Verdict::waiting("Starting", format!("making {key}"))))
             }
             _ => {
                 books.retry = true;
-                stalled(
-                    "Conflict",
-                    format!("{key} is to hold the instance's secret inputs, but that name is taken"),
-                )
+                stalled("Conflict", format!("{key} is to hold secret inputs, but that name is taken"))
             }
         }
+    }
+
+    pub fn made_at(&self) -> Option<jiff::Timestamp> {
+        self.secret.text(&["metadata", "creationTimestamp"]).parse().ok()
     }
 
     pub fn key_for(&self, name: &str, value: &Value) -> String {

@@ -22,7 +22,7 @@ fn kind() -> GroupKind {
     GroupKind::new("", "PersistentVolumeClaim")
 }
 
-fn brief(object: &Value) -> String {
+pub(crate) fn brief(object: &Value) -> String {
     object.uid().chars().take(8).collect()
 }
 

@@ -25,6 +25,12 @@ pub struct World {
     pub objects: HashMap<ObjectKey, Option<Arc<Value>>>,
     /// The objects that came straight from the API server.
     pub direct: HashSet<ObjectKey>,
+    /// Objects with all that a cache leaves out, for as long as they are unchanged. Null if absent.
+    pub wholes: HashMap<ObjectKey, Value>,
+    /// The queries for which any change wakes the owner, though Davit did not make the object.
+    pub followed: HashSet<Query>,
+    /// The operator's package, if it is built in and to be installed unasked.
+    pub builtin: Option<Arc<Package>>,
     pub lists: HashMap<Query, BTreeSet<ObjectKey>>,
     /// The optional queries that were not permitted. Their lists are empty.
     pub denied: HashMap<Query, Fault>,
@@ -73,6 +79,10 @@ pub enum Need {
     Sources(Vec<ObjectKey>),
     /// This object, from the API server rather than a cache.
     Direct(ObjectKey),
+    /// These objects from the API server, with `managedFields` and a CRD's schemas.
+    Wholes(Vec<ObjectKey>),
+    /// To be asked again when an object changes that this query covers.
+    Follow(Query),
     List(Query),
     Kind(GroupKind),
     /// The package in this OperatorVersion.
@@ -110,6 +120,11 @@ pub struct Query {
 impl Query {
     pub fn all(kind: GroupKind) -> Self {
         Self { kind, ..Self::default() }
+    }
+
+    /// This object, and any whose name starts like its own.
+    pub(crate) fn around(key: &ObjectKey) -> Self {
+        Self { namespace: key.namespace.clone(), prefix: key.name.clone(), ..Self::all(key.group_kind()) }
     }
 
     pub fn runs(owner: &Owner) -> Self {
@@ -169,6 +184,7 @@ impl World {
                 keys.remove(key);
             }
         }
+        self.wholes.remove(key);
         self.objects.insert(key.clone(), object);
     }
 
@@ -220,6 +236,14 @@ impl World {
     /// As [`World::object`], but not from a cache.
     pub(crate) fn direct(&self, key: &ObjectKey) -> Result<Option<&Value>, Need> {
         if self.direct.contains(key) { self.object(key) } else { Err(Need::Direct(key.clone())) }
+    }
+
+    pub(crate) fn whole(&self, key: &ObjectKey) -> Result<&Value, Need> {
+        self.wholes.get(key).ok_or_else(|| Need::Wholes(vec![key.clone()]))
+    }
+
+    pub(crate) fn follow(&self, query: Query) -> Result<(), Need> {
+        if self.followed.contains(&query) { Ok(()) } else { Err(Need::Follow(query)) }
     }
 
     /// As [`World::object`], but no cache is believed that says it is absent.

@@ -40,6 +40,8 @@ pub struct Parameter {
     pub generate: Option<Generator>,
     /// What to tell those who still set it.
     pub deprecated: Option<String>,
+    /// The map that has its field.
+    pub(crate) within: &'static str,
     /// Its whole type, of which `kind` is the outline. One in KUDO's form has none.
     pub(crate) schema: Option<Schema>,
 }
@@ -125,7 +127,7 @@ impl Parameter {
     }
 
     pub(crate) fn title_at(&self, path: &str) -> String {
-        format!("parameter {} (spec.{}{path})", self.name, self.field)
+        format!("parameter {} ({}.{}{path})", self.name, self.within, self.field)
     }
 
     /// The argument, else the default.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use davit_api::GroupKind;
+use davit_api::adoption::Signature;
 
 use crate::{Bundle, Package, Text};
 
@@ -57,7 +58,7 @@ pub struct Predecessor<T = Text> {
     pub name: String,
     /// `Kind` or `Kind.group`. Empty for all.
     pub kinds: Vec<String>,
-    /// What its objects have. [`ANY`] matches every value.
+    /// What its objects have. `*` matches every value.
     pub marks: Marks<T>,
     /// The kind and name of an owner that its objects name.
     pub owner: Option<(String, T)>,
@@ -65,8 +66,6 @@ pub struct Predecessor<T = Text> {
     pub set: Marks<T>,
     pub field_managers: Vec<String>,
 }
-
-pub const ANY: &str = "*";
 
 /// Values by key, under `labels` and `annotations`.
 pub type Marks<T> = BTreeMap<(&'static str, String), T>;
@@ -82,6 +81,17 @@ impl<T> Predecessor<T> {
     pub fn covers(&self, (group, kind): (&str, &str)) -> bool {
         let is_it = |name: &String| name == kind || name.split_once('.') == Some((kind, group));
         self.kinds.is_empty() || self.kinds.iter().any(is_it)
+    }
+}
+
+impl Predecessor<String> {
+    pub fn signature(&self) -> Signature {
+        let section = |name| {
+            let marks = self.marks.iter().filter(|((section, _), _)| *section == name);
+            marks.map(|((_, key), value)| (key.clone(), value.clone())).collect()
+        };
+        let (name, owner) = (self.name.clone(), self.owner.clone());
+        Signature { name, labels: section("labels"), annotations: section("annotations"), owner }
     }
 }
 

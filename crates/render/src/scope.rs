@@ -63,9 +63,9 @@ impl<'a> Scope<'a> {
             arguments.extend(inherited.map(|(name, value)| (name.clone(), value.clone())));
         }
         let cluster = package.cluster.as_ref().map(|cluster| {
-            json!(
-                situation.cluster.clone().unwrap_or_else(|| crate::shared::stand_ins(&cluster.part, context))
-            )
+            let known =
+                situation.cluster.clone().unwrap_or_else(|| crate::shared::stand_ins(&cluster.part, context));
+            cluster.part.outputs.iter().map(|output| (&output.name, json!(known.get(&output.name)))).collect()
         });
         let (pipes, budget) = Default::default();
         Self { package, context, situation, pipes, budget, arguments, operation, cluster }

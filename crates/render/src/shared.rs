@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use davit_api::{Arguments, Object};
+use davit_api::{Arguments, Object, marks};
 use davit_package::{Marks, Package, ParameterType, Predecessor, Text};
 use serde_json::{Value, json};
 
@@ -30,10 +30,16 @@ impl Scope<'_> {
 /// Adds the marks that make predecessors let go. They replace a bundle's own, which its author could not choose.
 pub(crate) fn set_marks(object: &mut Value, predecessors: &[Predecessor<String>], replace: bool) {
     let rules: Vec<_> = predecessors.iter().filter(|rule| rule.covers(object.type_name())).collect();
-    for ((section, key), value) in rules.into_iter().flat_map(|rule| &rule.set) {
+    for ((section, key), value) in rules.iter().flat_map(|rule| &rule.set) {
         if replace || object.at(&["metadata", section, key]).is_null() {
             object.set(&["metadata", section, key], value.as_str());
         }
+    }
+    // Marks that the object has anyway do not show that it was taken back.
+    let signatures: Vec<_> =
+        rules.iter().map(|rule| rule.signature()).filter(|s| !s.matches(object)).collect();
+    if !signatures.is_empty() {
+        object.annotate(marks::PREDECESSORS, json!(signatures).to_string());
     }
 }
 

@@ -1,6 +1,7 @@
 mod cluster;
 pub mod node;
 mod operations;
+mod operator;
 mod package;
 mod tree;
 

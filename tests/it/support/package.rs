@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use davit_api::Object;
 use serde_json::{Value, json};
 
 pub struct Package {
@@ -60,6 +61,27 @@ impl Package {
         fs::write(self.dir.path().join(format!("templates/{name}.yaml")), text).unwrap();
         let spec = json!({"resources": [format!("{name}.yaml")]});
         self.task(name, "Apply", spec.clone()).task(&format!("no-{name}"), "Delete", spec)
+    }
+
+    pub fn file(self, path: &str, text: &str) -> Self {
+        let path = self.dir.path().join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+        self
+    }
+
+    /// Adds to a list in operator.yaml.
+    pub fn push(mut self, path: &[&str], item: Value) -> Self {
+        let items = [self.operator.items(path), &[item]].concat();
+        self.operator.set(path, items);
+        self
+    }
+
+    /// With no plans, so with cluster resources alone.
+    pub fn alone(mut self) -> Self {
+        self.operator.unset(&["tasks"]);
+        self.operator.unset(&["plans"]);
+        self.typed()
     }
 
     /// A plan of serial steps. Each is named after its tasks, which `+` joins.

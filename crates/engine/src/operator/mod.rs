@@ -1,20 +1,21 @@
 //! The decision for one Operator and its versions: which versions are usable, which is the default, the
-//! CRD that they share, and when any of them may go.
+//! CRD that they share, their cluster resources, and when any of them may go.
 
 mod publish;
 mod roles;
 
 use davit_api::catalog::default_version;
-use davit_api::condition::{Verdict, some_of};
+use davit_api::condition::{Standing, Verdict, some_of};
 use davit_api::{GroupKind, Ledger, Object, Owner, marks};
 use serde_json::{Value, json};
 
-pub(crate) use publish::refusal;
 pub use publish::{Publication, admit, crd_of, kind_of, operation_crds, publish};
+pub(crate) use publish::{appraise, refusal};
 
 use crate::action::finalizer_patch;
+use crate::resources::{self, builtin};
 pub use crate::target::chosen_version;
-use crate::{Action, Decision, Need, Query, Rest, World};
+use crate::{Action, Decision, Need, Query, Rest, World, adopt};
 
 /// An operator's OperatorVersions, in the order in which they were installed.
 pub fn versions<'w>(world: &'w World, operator: &str) -> Result<Vec<&'w Value>, Need> {
@@ -65,9 +66,31 @@ fn finalize(object: &Value, wanted: bool) -> Option<Action> {
         .then(|| Action::patch(object, finalizer_patch(object, marks::IN_USE_FINALIZER, wanted)))
 }
 
+/// Removes the CRDs of an Operator that is going, and then its finalizer.
+fn dismantle(world: &World, operator: &Value) -> Result<Vec<Action>, Need> {
+    let (name, mut writes) = (operator.name(), Vec::new());
+    for (_, crd) in operation_crds(world, name)?.into_iter().filter(|(_, crd)| !crd.is_terminating()) {
+        // Deleting the CRD would delete the operations that users made.
+        if world.list(&Query { fresh: true, ..Query::all(kind_of(crd)) })?.is_empty() {
+            writes.push(Action::delete(crd));
+        }
+    }
+    match crd_of(world, name)? {
+        Some(crd) if !crd.is_terminating() => writes.push(Action::delete(crd)),
+        Some(_) => {}
+        None => writes.extend(finalize(operator, false)),
+    }
+    Ok(writes)
+}
+
 pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
     let name = &owner.operator;
     let operator = world.object(&owner.key)?;
+    let standby =
+        match world.builtin.as_ref().map(|package| builtin::install(world, owner, package)).transpose()? {
+            Some(Err(decision)) => return Ok(decision),
+            standby => standby.and_then(Result::ok).unwrap_or_default(),
+        };
     let versions = publish::appraise(world, name)?;
     let usable: Vec<_> = (versions.iter())
         .filter(|(object, package)| package.is_ok() && !object.is_terminating())
@@ -97,20 +120,16 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         return Ok(Decision::Write(roles.writes));
     }
 
+    let resources = match operator.map(|operator| resources::tend(world, owner, operator)).transpose()? {
+        Some(Err(decision)) => return Ok(decision),
+        report => report.and_then(Result::ok).unwrap_or_default(),
+    };
+
     let publication = match operator {
         None => Publication::Waiting(format!("there is no Operator {name}")),
         Some(operator) if operator.is_terminating() && users(world, name, None)?.is_empty() => {
-            for (_, crd) in operation_crds(world, name)?.into_iter().filter(|(_, crd)| !crd.is_terminating())
-            {
-                // Deleting the CRD would delete the operations that users made.
-                if world.list(&Query { fresh: true, ..Query::all(kind_of(crd)) })?.is_empty() {
-                    writes.push(Action::delete(crd));
-                }
-            }
-            match crd_of(world, name)? {
-                Some(crd) if !crd.is_terminating() => writes.push(Action::delete(crd)),
-                Some(_) => {}
-                None => writes.extend(finalize(operator, false).filter(|_| !roles.remain)),
+            if resources.trouble.is_none() && !roles.remain {
+                writes.extend(dismantle(world, operator)?);
             }
             Publication::Waiting(format!("the Operator {name} is being removed"))
         }
@@ -121,20 +140,31 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         Publication::Waiting(message) => Verdict::waiting("Publishing", message),
         Publication::Refused(message) => Verdict::stalled("KindRefused", message),
         Publication::Served(kind) => Verdict::ready("Ready", format!("{kind} is served")),
+        Publication::Needless => Verdict::ready("Ready", "the cluster resources are healthy"),
+    };
+    // Trouble with the kind outweighs any with the resources, unless both are on their way out.
+    let worse = |trouble: Option<&Verdict>| {
+        let counts = published.standing == Standing::Ready || operator.is_some_and(Object::is_terminating);
+        trouble.filter(|_| counts).unwrap_or(&published).clone()
     };
 
     for (object, package) in &versions {
+        let version = object.text(&["spec", "version"]);
         let verdict = if object.is_terminating() {
-            let users = users(world, name, Some(object.text(&["spec", "version"])))?;
-            if users.is_empty() || package.is_err() {
+            let users = users(world, name, Some(version))?;
+            if let Some(why) = resources.held.get(version) {
+                Verdict::waiting("Removing", why)
+            } else if users.is_empty() || package.is_err() {
                 writes.extend(finalize(object, false));
                 continue;
+            } else {
+                in_use(&users)
             }
-            in_use(&users)
         } else {
-            package
-                .as_ref()
-                .map_or_else(|problem| Verdict::stalled("InvalidPackage", problem), |_| published.clone())
+            package.as_ref().map_or_else(
+                |problem| Verdict::stalled("InvalidPackage", problem),
+                |_| worse(resources.troubles.get(version)),
+            )
         };
         writes.extend(Action::status(world, object, &verdict, json!({})));
     }
@@ -143,20 +173,29 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
     if let Some(operator) = operator.filter(|_| writes.is_empty()) {
         let default = default_version(operator);
         let users = if operator.is_terminating() { users(world, name, None)? } else { Vec::new() };
-        let verdict = match (&publication, default) {
+        let mut verdict = match (&publication, default) {
             _ if !users.is_empty() => in_use(&users),
-            (Publication::Served(_), Some(default)) if !usable.contains(&default) => Verdict::stalled(
-                "VersionMissing",
-                format!("the default version, {default}, is not installed"),
-            ),
+            (Publication::Served(_) | Publication::Needless, Some(default)) if !usable.contains(&default) => {
+                Verdict::stalled(
+                    "VersionMissing",
+                    format!("the default version, {default}, is not installed"),
+                )
+            }
             _ => match versions.first() {
                 Some((_, Err(problem))) if usable.is_empty() => Verdict::stalled("InvalidPackage", problem),
-                _ => published,
+                None => standby.verdict.unwrap_or_else(|| worse(resources.trouble.as_ref())),
+                _ => worse(resources.trouble.as_ref()),
             },
         };
+        if verdict.standing == Standing::Ready {
+            let reason = if adopt::is_released(operator) { adopt::RELEASED } else { verdict.reason };
+            verdict =
+                Verdict::ready(reason, [&[verdict.message], &resources.remarks[..]].concat().join("; "));
+        }
         let mut listed = usable.clone();
         listed.sort_by_key(|version| davit_package::Version::parse(version));
         let mut status = json!({"versions": listed});
+        resources.status.iter().for_each(|(field, value)| status.set(&[field], value.clone()));
         if let Some(default) = default {
             status.set(&["defaultVersion"], default);
         }
@@ -174,10 +213,13 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         let operations =
             operation_crds(world, name)?.into_iter().filter_map(|(_, crd)| served(crd)).collect();
         Decision::Rest(Rest {
-            retry: matches!(publication, Publication::Refused(_)) || !roles.problems.is_empty(),
+            until: resources.rest.until.or(standby.until),
+            retry: resources.rest.retry
+                || matches!(publication, Publication::Refused(_))
+                || !roles.problems.is_empty(),
             serves,
             operations,
-            ..Rest::default()
+            ..resources.rest
         })
     } else {
         Decision::Write(writes)

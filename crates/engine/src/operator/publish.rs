@@ -18,6 +18,8 @@ pub enum Publication {
     Waiting(String),
     Refused(String),
     Served(GroupKind),
+    /// The usable versions have cluster resources alone.
+    Needless,
 }
 
 /// The CRD that was generated for an operator.
@@ -79,19 +81,22 @@ pub(crate) fn refusal(world: &World, package: &Package) -> Result<Option<String>
             return Ok(Some(format!("{} {} {needs}", package.name, package.version)));
         }
     }
-    let Some(crd) = crd_of(world, &package.name)? else { return Ok(None) };
+    let Some(crd) = crd_of(world, &package.name)?.filter(|_| package.has_instances()) else {
+        return Ok(None);
+    };
     Ok(mismatch(package, &api_of(crd), crd["spec"]["scope"] == "Cluster"))
 }
 
 pub(super) type Appraisal<'w> = (&'w Value, Result<Arc<Package>, String>);
 
 /// Each version, with its package or why it is not usable.
-pub(super) fn appraise<'w>(world: &'w World, operator: &str) -> Result<Vec<Appraisal<'w>>, Need> {
+pub(crate) fn appraise<'w>(world: &'w World, operator: &str) -> Result<Vec<Appraisal<'w>>, Need> {
     let mut appraisals: Vec<Appraisal> = Vec::new();
     for object in super::versions(world, operator)? {
         let Some(mut package) = world.package(&object.key())?.cloned() else { continue };
         if let Ok(loaded) = &package {
-            let first = appraisals.iter().find_map(|(_, package)| package.as_ref().ok());
+            let mut earlier = appraisals.iter().filter_map(|(_, package)| package.as_ref().ok());
+            let first = earlier.find(|first| first.has_instances() && loaded.has_instances());
             let refusal = refusal(world, loaded)?
                 .or_else(|| mismatch(loaded, &first?.api, first?.shape.cluster_scoped));
             package = refusal.map_or(package, Err);
@@ -132,7 +137,7 @@ fn taken(world: &World, api: &Api) -> Result<Option<String>, Need> {
 pub fn admit(world: &World, package: &Package) -> Result<Option<String>, Need> {
     let mut refusal = refusal(world, package)?;
     for api in [&package.api].into_iter().chain(package.operations.values().map(|operation| &operation.api)) {
-        if refusal.is_none() && own_crd(world, &package.name, api)?.is_none() {
+        if refusal.is_none() && package.has_instances() && own_crd(world, &package.name, api)?.is_none() {
             refusal = taken(world, api)?;
         }
     }
@@ -144,6 +149,9 @@ pub fn publish(world: &World, operator: &str) -> Result<Publication, Need> {
     let versions = appraise(world, operator)?;
     let packages: Vec<_> = versions.iter().filter_map(|(_, package)| package.as_deref().ok()).collect();
     let Some(wanted) = definition(&packages) else {
+        if !packages.is_empty() {
+            return Ok(Publication::Needless);
+        }
         return Ok(Publication::Waiting(format!("no usable version of {operator} is installed")));
     };
     let mut all = vec![publish_one(world, operator, None, wanted)?];
@@ -156,7 +164,7 @@ pub fn publish(world: &World, operator: &str) -> Result<Publication, Need> {
         Publication::Write(_) => 0,
         Publication::Refused(_) => 1,
         Publication::Waiting(_) => 2,
-        Publication::Served(_) => 3,
+        Publication::Served(_) | Publication::Needless => 3,
     };
     all.sort_by_key(urgency);
     Ok(all.swap_remove(0))

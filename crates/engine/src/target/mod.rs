@@ -5,15 +5,15 @@ mod sources;
 
 use std::sync::Arc;
 
-use davit_api::catalog::{default_version, version_key};
-use davit_api::condition::Verdict;
+use davit_api::catalog::{self, default_version, version_key};
+use davit_api::condition::{READY, Verdict};
 use davit_api::ledger::InputSet;
 use davit_api::{Arguments, GroupKind, Instance, Ledger, Object, Owner, Run, marks};
 use davit_package::{Package, Parameter};
 use serde_json::Value;
 
 pub(crate) use immutable::is_bound;
-pub(crate) use sources::resolve;
+pub(crate) use sources::{fetch, resolve};
 
 use crate::select::{input_set, unsealed};
 use crate::vault::Keys;
@@ -44,6 +44,8 @@ pub(crate) struct Target {
     /// The names of the secret arguments that were generated.
     pub generated: Vec<String>,
     pub pinned: Arguments,
+    /// The outputs of the operator's cluster resources, if the package reads them.
+    pub cluster: Arguments,
     pub inputs: InputSet,
 }
 
@@ -124,7 +126,7 @@ fn version(world: &World, owner: &Owner, object: &Value, ledger: &Ledger) -> Che
 }
 
 /// The parameter of each entry of `argumentsFrom`.
-fn sourced<'p>(package: &'p Package, instance: &Instance) -> Result<Vec<&'p Parameter>, String> {
+pub(crate) fn sourced<'p>(package: &'p Package, instance: &Instance) -> Result<Vec<&'p Parameter>, String> {
     let mut parameters: Vec<&Parameter> = Vec::new();
     for source in &instance.settings.arguments_from {
         let parameter = package.find_parameter(&source.name).map_err(|e| format!("argumentsFrom: {e}"))?;
@@ -161,8 +163,9 @@ fn draft<'p>(
     let generated = generated.map(|parameter| parameter.name.clone()).collect();
     let (hidden, arguments) =
         arguments.into_iter().partition(|(name, _)| package.parameter(name).is_some_and(|p| p.secret));
-    let (secrets, external, pinned, inputs) = Default::default();
-    let target = Target { package: package.clone(), arguments, secrets, external, generated, pinned, inputs };
+    let (secrets, external, pinned, cluster, inputs) = Default::default();
+    let target =
+        Target { package: package.clone(), arguments, secrets, external, generated, pinned, cluster, inputs };
     Ok(Ok((target, hidden, sourced)))
 }
 
@@ -187,7 +190,27 @@ pub(crate) fn assume(
             target.arguments.insert(name.clone(), value.clone());
         }
     }
+    target.cluster = provided(world, &package, runs)?.unwrap_or_default();
     finish(world, owner, ledger, target)
+}
+
+/// What a version's cluster resources give to its instances, once they have been healthy.
+fn provided(world: &World, package: &Package, runs: &[Run]) -> Checked<Arguments> {
+    let Some(cluster) = &package.cluster else { return Ok(Ok(Arguments::new())) };
+    let (name, version) = (&package.name, package.version.as_str());
+    let operator = world.object(&Owner::operator(name).key)?;
+    // An Operator that was replaced has lost its record for a while, and that is no news to a database.
+    let last = || {
+        runs.iter().rfind(|run| run.spec.inputs.version == version).map(|run| run.spec.inputs.cluster.clone())
+    };
+    if let Some(outputs) = operator.and_then(|operator| catalog::provided(operator, version)).or_else(last) {
+        return Ok(Ok(if cluster.is_read { outputs } else { Arguments::new() }));
+    }
+    let said = world.object(&version_key(name, version))?.and_then(|stored| stored.condition(READY));
+    let why =
+        said.filter(|ready| ready["status"] != "True").map(|ready| format!(": {}", ready.text(&["message"])));
+    let message = format!("waits for the cluster resources of {name} {version}{}", why.unwrap_or_default());
+    Ok(Err(Verdict::waiting("ClusterResources", message)))
 }
 
 fn finish(world: &World, owner: &Owner, ledger: &Ledger, mut target: Target) -> Checked<Target> {
@@ -197,6 +220,6 @@ fn finish(world: &World, owner: &Owner, ledger: &Ledger, mut target: Target) -> 
             return stalled("ImmutableParameter", fault);
         }
     }
-    target.inputs = input_set(&package, &target.arguments, &target.secrets);
+    target.inputs = input_set(&package, &target.arguments, &target.secrets, &target.cluster);
     Ok(Ok(target))
 }

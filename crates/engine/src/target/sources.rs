@@ -1,9 +1,12 @@
 //! Arguments that are not in the spec, or must not be in a run.
 
 use davit_api::condition::Verdict;
-use davit_api::{Arguments, GroupKind, Instance, Ledger};
+use davit_api::{ArgumentSource, Arguments, GroupKind, Instance, Ledger, Owner};
+use davit_package::Parameter;
+use serde_json::Value;
 
-use super::{Checked, Target, checked, draft, finish, stalled, version};
+use super::{Checked, Target, checked, draft, finish, provided, stalled, version};
+use crate::World;
 use crate::books::Books;
 use crate::select::{imprint, sealed};
 use crate::vault::{Vault, decoded};
@@ -13,42 +16,10 @@ pub(crate) fn resolve(books: &mut Books, instance: &Instance) -> Checked<Target>
     let Books { world, owner, object, .. } = *books;
     let package = checked!(version(world, owner, object, &books.ledger));
     let (mut target, mut hidden, sourced) = checked!(draft(&package, instance));
+    target.cluster = checked!(provided(world, &package, &books.runs));
     for (source, parameter) in instance.settings.arguments_from.iter().zip(sourced) {
-        let (kind, reference) = match (&source.secret_key_ref, &source.config_map_key_ref) {
-            (Some(reference), None) => ("Secret", reference),
-            (None, Some(reference)) => ("ConfigMap", reference),
-            _ => {
-                let message =
-                    format!("argumentsFrom: {} needs one of secretKeyRef and configMapKeyRef", source.name);
-                return stalled("InvalidArguments", message);
-            }
-        };
-        let key = GroupKind::new("", kind).named(owner.home(), &reference.name);
-        let text = world.source(&key)?.map(|live| match kind {
-            "Secret" => decoded(live, &reference.key),
-            _ => live["data"][&reference.key].as_str().map(String::from),
-        });
-        let about = format!("the key {} of {key}", reference.key);
-        let Some(text) = text.clone().flatten() else {
-            let fault = if text.is_some() {
-                "is missing or is not text"
-            } else {
-                "cannot be read, as there is no such object"
-            };
-            let message = format!("{} comes from {about}, which {fault}", parameter.title());
-            return Ok(Err(Verdict::waiting("ArgumentMissing", message)));
-        };
-        let value = match parameter.parse_hidden(&text) {
-            Ok(_) if text.is_empty() && (parameter.required || parameter.generate.is_some()) => {
-                return stalled(
-                    "InvalidArguments",
-                    format!("{} is required, and {about} is empty", parameter.title()),
-                );
-            }
-            Ok(value) => value,
-            Err(error) => return stalled("InvalidArguments", format!("{about}: {error}")),
-        };
-        if kind == "Secret" || parameter.secret {
+        let (value, is_secret) = checked!(fetch(world, owner, source, parameter));
+        if is_secret {
             hidden.insert(parameter.name.clone(), value);
         } else {
             target.external.push(parameter.name.clone());
@@ -65,6 +36,50 @@ pub(crate) fn resolve(books: &mut Books, instance: &Instance) -> Checked<Target>
         follow_moves(books, &vault, &target, &hidden);
     }
     finish(world, owner, &books.ledger, target)
+}
+
+/// The value of one item of `argumentsFrom`, and whether it is secret.
+pub(crate) fn fetch(
+    world: &World,
+    owner: &Owner,
+    source: &ArgumentSource,
+    parameter: &Parameter,
+) -> Checked<(Value, bool)> {
+    let (kind, reference) = match (&source.secret_key_ref, &source.config_map_key_ref) {
+        (Some(reference), None) => ("Secret", reference),
+        (None, Some(reference)) => ("ConfigMap", reference),
+        _ => {
+            let message =
+                format!("argumentsFrom: {} needs one of secretKeyRef and configMapKeyRef", source.name);
+            return stalled("InvalidArguments", message);
+        }
+    };
+    let key = GroupKind::new("", kind).named(owner.home(), &reference.name);
+    let text = world.source(&key)?.map(|live| match kind {
+        "Secret" => decoded(live, &reference.key),
+        _ => live["data"][&reference.key].as_str().map(String::from),
+    });
+    let about = format!("the key {} of {key}", reference.key);
+    let Some(text) = text.clone().flatten() else {
+        let fault = if text.is_some() {
+            "is missing or is not text"
+        } else {
+            "cannot be read, as there is no such object"
+        };
+        let message = format!("{} comes from {about}, which {fault}", parameter.title());
+        return Ok(Err(Verdict::waiting("ArgumentMissing", message)));
+    };
+    let value = match parameter.parse_hidden(&text) {
+        Ok(_) if text.is_empty() && (parameter.required || parameter.generate.is_some()) => {
+            return stalled(
+                "InvalidArguments",
+                format!("{} is required, and {about} is empty", parameter.title()),
+            );
+        }
+        Ok(value) => value,
+        Err(error) => return stalled("InvalidArguments", format!("{about}: {error}")),
+    };
+    Ok(Ok((value, kind == "Secret" || parameter.secret)))
 }
 
 /// A value that moves from the spec to a Secret, or back, is no change, though its fingerprint is another.

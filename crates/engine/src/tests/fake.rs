@@ -182,6 +182,12 @@ impl Cluster {
         match need {
             Need::Objects(keys) | Need::Sources(keys) => keys.iter().for_each(read),
             Need::Direct(key) => read(&key),
+            Need::Wholes(keys) => {
+                keys.iter().for_each(read);
+                let whole = |key| self.objects.get(key).cloned().unwrap_or_default();
+                world.wholes.extend(keys.iter().map(|key| (key.clone(), whole(key))));
+            }
+            Need::Follow(query) => drop(world.followed.insert(query)),
             Need::List(query) => {
                 let objects = self
                     .objects
@@ -214,9 +220,10 @@ impl Cluster {
         let live = self.objects.get(&action.key).cloned();
         let guard = match &action.verb {
             Verb::Create(_) => None,
-            Verb::Replace(body) | Verb::ReplaceStatus(body) | Verb::Patch(body) => {
-                Some(body.resource_version())
-            }
+            Verb::Replace(body)
+            | Verb::ReplaceStatus(body)
+            | Verb::Patch(body)
+            | Verb::PatchAs { patch: body, .. } => Some(body.resource_version()),
             Verb::Apply { over, .. } => over.as_deref(),
             Verb::Delete { resource_version, .. } | Verb::Orphan { resource_version, .. } => {
                 Some(resource_version.as_str())
@@ -237,7 +244,7 @@ impl Cluster {
                 object["status"] = live["status"].take();
                 self.store(object);
             }
-            Verb::Patch(patch) => {
+            Verb::Patch(patch) | Verb::PatchAs { patch, .. } => {
                 json_patch::merge(&mut live, patch);
                 self.store(live);
             }

@@ -142,6 +142,7 @@ impl Parameter {
         Self {
             name,
             field: String::new(),
+            within: "spec",
             description: schema.description.clone(),
             kind: schema.kind.into(),
             default: schema.default.clone(),

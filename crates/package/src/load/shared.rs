@@ -44,6 +44,7 @@ fn read(reader: &mut Reader, node: &Node, whole: &Package) -> Result<ClusterReso
         }
         groups.push((section, group));
     }
+    parameters.iter_mut().for_each(|parameter| parameter.within = "spec.arguments");
     parameters::check_rules(reader, &rules, &parameters)?;
 
     let mut scope = Scope { library: Library::new(&whole.files, whole.dialect)?, parameters: &parameters };

@@ -41,6 +41,7 @@ pub(super) fn parameter<'n>(
     let parameter = Parameter {
         name,
         field: String::new(),
+        within: "spec",
         description,
         kind,
         required: reader.flag(&section, "required")?.unwrap_or(true) && default.is_none() && kind.is_scalar(),

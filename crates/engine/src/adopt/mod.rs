@@ -1,0 +1,175 @@
+//! Takes objects over from a declared predecessor, and hands them back.
+
+mod managers;
+mod patches;
+
+use davit_api::adoption::Saved;
+use davit_api::condition::Verdict;
+use davit_api::run::State;
+use davit_api::{DeletionPolicy, Instance, Ledger, Object, ObjectKey, Owner, marks};
+use davit_package::Predecessor;
+use serde_json::Value;
+
+use crate::books::Books;
+use crate::health::Health;
+use crate::ownership::{self, Claim};
+use crate::volumes::brief;
+use crate::{Action, Event, Need, Outcome, deletion, drift, ongoing, restart};
+
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(crate) const RELEASED: &str = "Released";
+const CLAIM: &str = "adopt";
+const HAND_BACK: &str = "hand back";
+
+fn rule_for<'r>(rules: &'r [Predecessor<String>], live: &Value) -> Option<&'r Predecessor<String>> {
+    rules.iter().find(|rule| rule.covers(live.type_name()) && rule.signature().matches(live))
+}
+
+/// As [`ownership::classify`], for an object that a package with these rules wants.
+pub(crate) fn classify<'a>(
+    live: Option<&'a Value>,
+    owner: &Owner,
+    rules: &[Predecessor<String>],
+) -> Claim<'a> {
+    match (ownership::classify(live, owner), live.and_then(|live| Some((live, rule_for(rules, live)?)))) {
+        (Claim::Foreign { owner: None }, Some((live, rule))) => {
+            Claim::Predecessor { live, name: rule.name.clone() }
+        }
+        (claim, _) => claim,
+    }
+}
+
+/// Remembers which object has been ours, so that it is not fought over.
+pub(crate) fn note(books: &mut Books, key: &ObjectKey, claim: &Claim) {
+    let is_claimed = matches!(books.world.outcome(CLAIM, key), Some(Outcome::Done { .. }));
+    let live = match claim {
+        Claim::Ours(live)
+            if is_claimed || books.predecessors.iter().any(|rule| rule.covers(key.type_name())) =>
+        {
+            live
+        }
+        Claim::Predecessor { live, .. } if is_claimed => live,
+        _ => return,
+    };
+    if is_claimed {
+        drift::count_repair(books, key);
+    }
+    if let Some(entry) = books.ledger.entry_mut(key) {
+        entry.claimed = brief(live);
+    }
+}
+
+/// Whether a predecessor's object has been ours. One that this version has no rule for cannot be claimed either.
+pub(crate) fn is_taken_back(books: &Books, live: &Value) -> bool {
+    books.ledger.entry(&live.key()).is_some_and(|entry| entry.claimed == brief(live))
+        || rule_for(books.predecessors, live).is_none()
+}
+
+/// Lets each object that was taken back be claimed once more.
+pub(crate) fn start_afresh(ledger: &mut Ledger) {
+    ledger.inventory.iter_mut().for_each(|entry| entry.claimed.clear());
+}
+
+pub(crate) fn taken_back(what: impl std::fmt::Display, name: &str, owner: &Owner) -> String {
+    let how = match owner.is_operator() {
+        true => format!("annotate the Operator with {}=TOKEN", marks::ADOPT),
+        false => "trigger the plan that applies it".into(),
+    };
+    format!("{name} has taken back {what}, which Davit leaves alone; to claim it again, {how}")
+}
+
+fn propose(books: &mut Books, purpose: &str, action: Action, meanwhile: &str) -> Health {
+    if let Some(fault) = books.world.refusal(purpose, &action.key) {
+        books.retry = true;
+        return Health::from(fault).about(format_args!("cannot {purpose} it"));
+    }
+    books.writes.push(action.purpose(purpose));
+    Health::Waiting(meanwhile.into())
+}
+
+/// Claims `live`, which has an entry, so that `wanted` can be applied over it. It also gets `annotations`.
+pub(crate) fn claim(
+    books: &mut Books,
+    wanted: &Value,
+    live: &Value,
+    annotations: &[(&str, String)],
+) -> Result<Health, Need> {
+    let (world, key) = (books.world, live.key());
+    let Some(rule) = rule_for(books.predecessors, live) else { return Ok(Health::Healthy) };
+    if let Some(pause) = drift::fight(books, &key) {
+        return Ok(pause);
+    }
+    // Its pods must roll if the package's configuration is not what they run with.
+    let config = restart::read(world, live, &Default::default())?.digests;
+    if let Some(entry) = books.ledger.entry_mut(&key).filter(|e| e.config.is_empty() && !config.is_empty()) {
+        (entry.config, books.milestone) = (config, true);
+    }
+    let mut patch = patches::claim(world.whole(&key)?, wanted, rule, books.owner);
+    annotations.iter().for_each(|(name, value)| patch.annotate(name, value.as_str()));
+    let mut action = Action::patch(live, patch);
+    action.events.push(Event::normal("Adopted", format!("{key} is adopted from {}", rule.name)));
+    Ok(propose(books, CLAIM, action, "being adopted"))
+}
+
+/// Whether handing it back would change it: it was adopted and is ours alone, or was taken back and has our marks.
+pub(crate) fn is_returnable(claim: &Claim) -> bool {
+    match claim {
+        Claim::Ours(live) => Saved::read(live).is_some(),
+        Claim::Predecessor { live, .. } => live.annotation(marks::PREDECESSORS).is_some(),
+        _ => false,
+    }
+}
+
+/// Proposes to hand the object back, if that is to be done.
+pub(crate) fn hand_back(books: &mut Books, key: &ObjectKey) -> Result<Option<Health>, Need> {
+    let claim = ownership::classify(books.world.object(key)?, books.owner);
+    if !is_returnable(&claim) {
+        return Ok(None);
+    }
+    let whole = books.world.whole(key)?;
+    let mut action = patches::hand_back(books.world, whole, matches!(claim, Claim::Ours(_)))?;
+    let to = Saved::read(whole).map_or_else(|| "its predecessor".into(), |saved| saved.from);
+    action.events.push(Event::normal("HandedBack", format!("{key} is handed back to {to}")));
+    Ok(Some(propose(books, HAND_BACK, action, "being handed back").about(key)))
+}
+
+pub(crate) fn is_released(owner: &Value) -> bool {
+    owner.annotation(marks::RELEASE) == Some("true")
+}
+
+/// The decision for an instance that is to give up what it adopted.
+pub(crate) fn release(books: &mut Books, mut instance: Instance) -> Result<Verdict, Need> {
+    if books.run.is_some() {
+        return ongoing::stop(books, &instance, State::Superseded, "the instance is being released");
+    }
+    if drift::give_back(books)? {
+        return Ok(Verdict::waiting("Releasing", "putting back what an operation changed"));
+    }
+    let keys: Vec<_> = books.ledger.inventory.iter().map(|entry| entry.key.clone()).collect();
+    books.world.require(&keys, Need::Objects)?;
+    let mut all = Vec::new();
+    for key in &keys {
+        all.extend(hand_back(books, key)?);
+        if matches!(ownership::classify(books.world.object(key)?, books.owner), Claim::Foreign { .. }) {
+            // If the instance takes up its work again, `deploy` adopts it anew.
+            let ledger = &mut books.ledger;
+            ledger.inventory.retain(|entry| entry.key != *key);
+            (ledger.settled, ledger.failure, ledger.retreat, ledger.sequel) = Default::default();
+        }
+    }
+    Ok(match Health::worst(all) {
+        Health::Healthy if books.object.is_terminating() => {
+            instance.settings.deletion_policy = DeletionPolicy::Orphan;
+            deletion::advance(books, &instance)?
+        }
+        Health::Healthy => Verdict::stalled(
+            RELEASED,
+            format!(
+                "what it adopted is handed back, and it does nothing while it has the annotation {}",
+                marks::RELEASE
+            ),
+        ),
+        Health::Waiting(message) => Verdict::waiting("Releasing", message),
+        Health::Blocked(message) | Health::Failed(message) => Verdict::stalled("Releasing", message),
+    })
+}

@@ -1,0 +1,139 @@
+//! What a change would do to each object, for a dry run.
+
+use davit_api::ledger::{Entry, EntryState};
+use davit_api::{ObjectKey, Owner, Run};
+use davit_render::RenderedPlan;
+use serde_json::Value;
+
+use crate::books::{Books, Opened};
+use crate::ownership::{self, Claim};
+use crate::remove::Data;
+use crate::{Need, Query, World, adopt, apply, progress};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    Create,
+    Adopt,
+    Update,
+    Share,
+    /// It is someone else's, and is left untouched.
+    Skip,
+    HandBack,
+    /// No longer wanted, but not deleted.
+    Keep,
+    Delete,
+    Wait,
+    Stall,
+}
+
+impl std::fmt::Display for Fate {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(&if *self == Self::HandBack { "release".into() } else { format!("{self:?}").to_lowercase() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prospect {
+    pub fate: Fate,
+    pub key: ObjectKey,
+    pub note: String,
+}
+
+/// The fate of an object that is wanted.
+pub(crate) fn arrival(books: &Books, key: &ObjectKey, claim: &Claim) -> (Fate, String) {
+    let is_lost =
+        books.ledger.entry(key).is_some_and(|entry| entry.data && entry.state == EntryState::Standing);
+    match claim {
+        Claim::Absent if is_lost => (Fate::Stall, apply::lost(key)),
+        Claim::Absent => (Fate::Create, String::new()),
+        Claim::Terminating { .. } => (Fate::Create, "once the one that is being deleted has gone".into()),
+        Claim::Shared { others, .. } if !others.is_empty() => {
+            (Fate::Share, "if its holders want the same".into())
+        }
+        Claim::Ours(_) | Claim::Shared { .. } => (Fate::Update, String::new()),
+        Claim::Predecessor { live, name } if adopt::is_taken_back(books, live) => {
+            (Fate::Skip, format!("taken back by {name}"))
+        }
+        Claim::Predecessor { name, .. } => (Fate::Adopt, format!("from {name}")),
+        Claim::Foreign { owner: Some(owner) } => {
+            (Fate::Stall, format!("it belongs to {}", ownership::describe(owner)))
+        }
+        Claim::Foreign { owner: None } if books.owner.is_operator() => (Fate::Skip, "someone else's".into()),
+        Claim::Foreign { owner: None } => (Fate::Skip, "someone else's, so the plan stalls here".into()),
+    }
+}
+
+/// The fate of one that is not, if it is still there. Without `data`, everything stays.
+pub(crate) fn departure(
+    books: &Books,
+    entry: &Entry,
+    goes_back: bool,
+    data: Option<Data>,
+) -> Result<Option<Prospect>, Need> {
+    let (fate, note) = match ownership::classify(books.world.object(&entry.key)?, books.owner) {
+        claim if goes_back && adopt::is_returnable(&claim) => (Fate::HandBack, ""),
+        Claim::Ours(_) if data.is_none() => (Fate::Keep, ""),
+        Claim::Ours(_) if (entry.data || entry.keep) && data != Some(Data::Delete) => {
+            (Fate::Keep, "it holds data")
+        }
+        Claim::Ours(_) => (Fate::Delete, ""),
+        Claim::Shared { holding: true, .. } => (Fate::Keep, "others hold it too"),
+        _ => return Ok(None),
+    };
+    Ok(Some(Prospect { fate, key: entry.key.clone(), note: note.into() }))
+}
+
+fn with_books(
+    world: &World,
+    owner: &Owner,
+    object: &Value,
+    work: impl FnOnce(Books) -> Result<Vec<Prospect>, Need>,
+) -> Result<Result<Vec<Prospect>, String>, Need> {
+    let mut runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
+    runs.retain(|_| object["metadata"]["uid"].is_string());
+    match Books::open(world, owner, object, runs)? {
+        Opened::Books(books) => work(*books).map(Ok),
+        Opened::Due(_) => {
+            Ok(Err(format!("the controller is bringing the records of {} up to date; try again", owner.key)))
+        }
+    }
+}
+
+/// What the first plan of an instance would do.
+pub fn forecast_instance(
+    world: &World,
+    owner: &Owner,
+    object: &Value,
+    plan: &RenderedPlan,
+) -> Result<Result<Vec<Prospect>, String>, Need> {
+    with_books(world, owner, object, |books| {
+        let (mut books, mut prospects) = (books, Vec::<Prospect>::new());
+        books.predecessors = &plan.predecessors;
+        for manifest in plan.applied() {
+            let key = progress::locate(world, owner, manifest)?
+                .unwrap_or_else(|| davit_api::Object::key(&manifest.object));
+            let (fate, note) =
+                arrival(&books, &key, &adopt::classify(world.object(&key)?, owner, &plan.predecessors));
+            if prospects.iter().all(|known| known.key != key) {
+                prospects.push(Prospect { fate, key, note });
+            }
+        }
+        Ok(prospects)
+    })
+}
+
+/// What releasing an instance would do.
+pub fn forecast_release(
+    world: &World,
+    owner: &Owner,
+    object: &Value,
+) -> Result<Result<Vec<Prospect>, String>, Need> {
+    with_books(world, owner, object, |books| {
+        books
+            .ledger
+            .inventory
+            .iter()
+            .filter_map(|entry| departure(&books, entry, true, None).transpose())
+            .collect()
+    })
+}
