@@ -67,7 +67,7 @@ fn finalize(object: &Value, wanted: bool) -> Option<Action> {
 }
 
 /// Removes the CRDs of an Operator that is going, and then its finalizer.
-fn dismantle(world: &World, operator: &Value) -> Result<Vec<Action>, Need> {
+fn dismantle(world: &World, operator: &Value, has_roles: bool) -> Result<Vec<Action>, Need> {
     let (name, mut writes) = (operator.name(), Vec::new());
     for (_, crd) in operation_crds(world, name)?.into_iter().filter(|(_, crd)| !crd.is_terminating()) {
         // Deleting the CRD would delete the operations that users made.
@@ -78,7 +78,7 @@ fn dismantle(world: &World, operator: &Value) -> Result<Vec<Action>, Need> {
     match crd_of(world, name)? {
         Some(crd) if !crd.is_terminating() => writes.push(Action::delete(crd)),
         Some(_) => {}
-        None => writes.extend(finalize(operator, false)),
+        None => writes.extend(finalize(operator, false).filter(|_| !has_roles)),
     }
     Ok(writes)
 }
@@ -128,8 +128,8 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
     let publication = match operator {
         None => Publication::Waiting(format!("there is no Operator {name}")),
         Some(operator) if operator.is_terminating() && users(world, name, None)?.is_empty() => {
-            if resources.trouble.is_none() && !roles.remain {
-                writes.extend(dismantle(world, operator)?);
+            if resources.trouble.is_none() {
+                writes.extend(dismantle(world, operator, roles.remain)?);
             }
             Publication::Waiting(format!("the Operator {name} is being removed"))
         }
