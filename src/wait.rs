@@ -16,7 +16,7 @@ use crate::target::Target;
 use crate::tree;
 
 /// How long a controller gets to react before its silence is worth a word.
-const GRACE: Duration = Duration::from_secs(2);
+pub const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Waiter<'t> {
     target: &'t Target,

@@ -14,6 +14,23 @@ pub struct Instance {
     pub operator: Option<String>,
 }
 
+#[derive(Args, Clone)]
+pub struct Subject {
+    /// The instance's name
+    #[arg(long, required_unless_present = "operator")]
+    pub instance: Option<String>,
+    /// The instance's operator; without --instance, the Operator itself
+    #[arg(long)]
+    pub operator: Option<String>,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct DryRun {
+    /// Change nothing, and list what would be created, adopted, updated, skipped, released and deleted
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
 #[derive(Args, Default)]
 pub struct Arguments {
     /// An argument (repeatable); wins over files. NAME may be a path, as in storage.size

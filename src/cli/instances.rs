@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Arguments, Bundles, Instance, Output, Wait};
+use super::{Arguments, Bundles, DryRun, Instance, Output, Subject, Wait};
 
 #[derive(Args)]
 pub struct Install {
@@ -13,13 +13,28 @@ pub struct Install {
     /// The instance's name [default: <operator>-instance]
     #[arg(long)]
     pub instance: Option<String>,
-    /// Make no instance
-    #[arg(long, conflicts_with_all = ["instance", "parameters", "parameter_files"])]
+    /// Make no instance; -p and -P are then the administrator's, for the cluster resources
+    #[arg(long, conflicts_with = "instance")]
     pub skip_instance: bool,
     #[command(flatten)]
     pub arguments: Arguments,
     #[command(flatten)]
     pub bundles: Bundles,
+    #[command(flatten)]
+    pub dry_run: DryRun,
+    #[command(flatten)]
+    pub wait: Wait,
+}
+
+#[derive(Args)]
+pub struct Release {
+    #[command(flatten)]
+    pub subject: Subject,
+    /// Take the release back, and adopt again
+    #[arg(long, conflicts_with = "dry_run")]
+    pub undo: bool,
+    #[command(flatten)]
+    pub dry_run: DryRun,
     #[command(flatten)]
     pub wait: Wait,
 }
@@ -27,7 +42,9 @@ pub struct Install {
 #[derive(Args)]
 pub struct Update {
     #[command(flatten)]
-    pub instance: Instance,
+    pub subject: Subject,
+    #[command(flatten)]
+    pub dry_run: DryRun,
     #[command(flatten)]
     pub arguments: Arguments,
     #[command(flatten)]
@@ -40,11 +57,16 @@ pub struct Upgrade {
     pub package: PathBuf,
     /// The instance's name
     #[arg(long)]
-    pub instance: String,
+    pub instance: Option<String>,
+    /// Move no instance: make it the default version, wait for its cluster resources, and remove the unused versions
+    #[arg(long, conflicts_with = "instance")]
+    pub skip_instance: bool,
     #[command(flatten)]
     pub arguments: Arguments,
     #[command(flatten)]
     pub bundles: Bundles,
+    #[command(flatten)]
+    pub dry_run: DryRun,
     #[command(flatten)]
     pub wait: Wait,
 }
@@ -60,6 +82,8 @@ pub struct Uninstall {
     /// Remove only this version of the operator
     #[arg(long, requires = "operator", conflicts_with = "instance", value_name = "VERSION")]
     pub operator_version: Option<String>,
+    #[command(flatten)]
+    pub dry_run: DryRun,
     #[command(flatten)]
     pub wait: Wait,
 }

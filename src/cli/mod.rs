@@ -61,11 +61,15 @@ pub enum Command {
     /// Install a package, and make an instance of it
     #[command(after_help = "Example: davit install ./zookeeper --instance zk -p NODE_COUNT=5 --wait")]
     Install(Install),
-    /// Change an instance's arguments
-    #[command(after_help = "Example: davit update --instance zk -p NODE_COUNT=5 --wait")]
+    /// Change the arguments of an instance, or of an operator's cluster resources
+    #[command(
+        after_help = "Examples:\n  davit update --instance zk -p NODE_COUNT=5 --wait\n  davit update --operator zookeeper -p monitoring=false"
+    )]
     Update(Update),
-    /// Install a later version, and move an instance to it
-    #[command(after_help = "Example: davit upgrade ./zookeeper --instance zk --wait")]
+    /// Install another version, and move an instance or the cluster resources to it
+    #[command(
+        after_help = "Examples:\n  davit upgrade ./zookeeper --instance zk --wait\n  davit upgrade ./zookeeper --skip-instance --dry-run"
+    )]
     Upgrade(Upgrade),
     /// Delete an instance, or an operator that has none
     #[command(
@@ -82,6 +86,11 @@ pub enum Command {
         after_help = "Examples:\n  davit rollback --instance db --wait\n  davit rollback --instance db --to 3"
     )]
     Rollback(Rollback),
+    /// Hand what an instance or an operator adopted back to its earlier owner
+    #[command(
+        after_help = "Examples:\n  davit release --instance db --wait\n  davit release --operator zookeeper --dry-run"
+    )]
+    Release(Release),
     /// Give a generated parameter a new value
     #[command(after_help = "Example: davit rotate password --instance db --wait")]
     Rotate(Rotate),
@@ -171,6 +180,9 @@ pub struct Render {
     /// The plan
     #[arg(long, default_value = "deploy")]
     pub plan: String,
+    /// Print the cluster resources instead; -p and -P are then the administrator's
+    #[arg(long, conflicts_with_all = ["instance", "plan"])]
+    pub cluster_resources: bool,
     /// As the templates wrote it, with nothing added or translated
     #[arg(long)]
     pub plain: bool,

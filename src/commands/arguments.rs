@@ -14,7 +14,14 @@ impl cli::Arguments {
 
     /// The fields of this instance that they change. A path changes one part of a field, and keeps the rest.
     pub(super) fn changes(&self, package: &Package, found: &Found) -> Result<Fields> {
-        let before = found.instance()?.fields;
+        self.changes_to(package, found.instance()?.fields)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.parameters.is_empty() && self.parameter_files.is_empty()
+    }
+
+    pub(super) fn changes_to(&self, package: &Package, before: Fields) -> Result<Fields> {
         let mut fields = self.over(package, before.clone())?;
         fields.retain(|field, value| before.get(field) != Some(value));
         Ok(fields)

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use davit_admin::Goal;
+use davit_api::Owner;
 use davit_api::catalog::Files;
 use davit_cluster::Client;
 use davit_package::Package;
@@ -14,6 +15,7 @@ use davit_repository::{Intake, Stamp};
 
 use super::arguments::advise;
 use super::lifecycle::report_dropped;
+use super::operator;
 use super::serve::interruption;
 use crate::cli::{Cluster, Dev, Wait};
 use crate::output;
@@ -95,9 +97,22 @@ async fn watch(
     loop {
         // A save cuts short the showing of a run, but never an installation.
         let package = content.package(dev, &mut intake).await;
-        let begun = async { begin(cluster, &client, dev, package?, deployed).await }.await;
+        let begun = async {
+            match package? {
+                package if package.has_instances() => begin(cluster, &client, dev, package, deployed)
+                    .await
+                    .map(|begun| Started::Instance(begun.into())),
+                package => begin_alone(&client, dev, &package).await.map(|()| Started::Alone(package.into())),
+            }
+        }
+        .await;
         let show = async {
-            if let Err(error) = async { follow(begun?).await }.await {
+            let outcome = match begun {
+                Ok(Started::Instance(begun)) => follow(*begun).await,
+                Ok(Started::Alone(package)) => follow_alone(&client, &package).await,
+                Err(error) => Err(error),
+            };
+            if let Err(error) = outcome {
                 output::error(error);
             }
             output::note(format_args!("Watching {} for changes. Ctrl-C stops.", dev.dir.display()));
@@ -109,6 +124,12 @@ async fn watch(
         };
         output::note("");
     }
+}
+
+enum Started {
+    Instance(Box<Begun>),
+    /// A package of cluster resources alone.
+    Alone(Box<Package>),
 }
 
 struct Begun {
@@ -156,6 +177,7 @@ async fn begin(
         }
     };
     *deployed = Some(target.address.clone());
+    davit_admin::prefer_dev_version(client, &package).await?;
     Ok(Begun { target, package, goal, past })
 }
 
@@ -168,4 +190,18 @@ async fn follow(Begun { target, package, goal, past }: Begun) -> Result<()> {
         output::warning(format_args!("cannot remove the earlier versions: {error}"));
     }
     outcome.map(drop)
+}
+
+/// As [`begin`], for a package of cluster resources alone.
+async fn begin_alone(client: &Client, dev: &Dev, package: &Package) -> Result<()> {
+    package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
+    davit_admin::await_reusable(client, package).await?;
+    let (fields, _) = operator::changes(client, package, &dev.arguments).await?;
+    operator::report(package, &davit_admin::install_with(client, package, &fields).await?);
+    davit_admin::prefer_dev_version(client, package).await?;
+    Ok(davit_admin::remove_dev_versions(client, &Owner::operator(&package.name), &package.version).await?)
+}
+
+async fn follow_alone(client: &Client, package: &Package) -> Result<()> {
+    operator::await_ready(client, &package.name, Some(package.version.as_str()), FOLLOW.wait_time).await
 }

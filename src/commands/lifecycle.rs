@@ -1,24 +1,19 @@
-//! Install, update, upgrade, rollback and uninstall.
+//! Install, update, upgrade, rollback and uninstall, for an instance.
 
-use std::time::Duration;
-
-use anyhow::{Result, bail};
-use davit_admin::{Fields, Goal, Installed};
+use anyhow::{Result, anyhow, bail};
+use davit_admin::{Goal, Proposal};
 use davit_api::Object;
+use davit_cluster::Client;
+use davit_engine::Prospect;
 use davit_package::Package;
 
 use super::arguments::advise;
+use super::dry_run::show;
+use super::operator::{self, report};
 use super::{instance_name, open_with_bundles};
-use crate::cli::{Cluster, Install, Instance, Rollback, Uninstall, Update, Upgrade};
+use crate::cli::{Cluster, Install, Instance, Rollback, Subject, Uninstall, Update, Upgrade};
 use crate::output::{self, brief};
 use crate::wait::Waiter;
-
-fn report(package: &Package, installed: &Installed) {
-    if installed.created.is_empty() {
-        output::result(format_args!("{} {} is already installed", package.name, package.version));
-    }
-    installed.created.iter().for_each(|key| output::result(format_args!("{key} created")));
-}
 
 pub fn report_dropped(package: &Package, fields: &[String]) {
     for field in fields {
@@ -33,27 +28,44 @@ fn next(due: Option<String>) -> String {
     due.map_or_else(|| "no plan is due".into(), |plan| format!("plan {plan} is due"))
 }
 
+/// An instance would wait for ever on cluster resources that cannot be made.
+async fn check_shared(client: &Client, package: &Package) -> Result<()> {
+    let hint =
+        "That is about the cluster resources, whose arguments `davit install --skip-instance -p` sets.";
+    operator::changes(client, package, &Default::default())
+        .await
+        .map(drop)
+        .map_err(|error| anyhow!("{error}\n{hint}"))
+}
+
+/// What installing the package would do to cluster resources.
+async fn shared_prospects(client: &Client, package: &Package) -> Result<Vec<Prospect>> {
+    if package.cluster.is_none() {
+        return Ok(Vec::new());
+    }
+    let proposal = Proposal { install: Some(package), ..Proposal::default() };
+    Ok(davit_admin::dry_run_operator(client, &package.name, &proposal).await?)
+}
+
 pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
     let package = open_with_bundles(&arguments.package, &arguments.bundles).await?;
-    if arguments.skip_instance {
-        davit_admin::check_package(&package, &Fields::new())?.iter().for_each(output::warning);
-        let client = cluster.client().await?;
-        client.require_davit().await?;
-        report(&package, &davit_admin::install(&client, &package).await?);
-        output::note(format_args!(
-            "Its instances have apiVersion: {} and kind: {}",
-            package.api.api_version(),
-            package.api.kind
-        ));
-        return Ok(());
+    if arguments.skip_instance || !package.has_instances() {
+        return operator::install(cluster, &package, arguments).await;
     }
     let fields = arguments.arguments.fields(&package)?;
     package.arguments(&fields)?;
     advise(&package, &fields);
     let name = instance_name(arguments.instance.as_deref(), &package);
     let client = cluster.client().await?;
+    let namespace = cluster.namespace(&client);
+    if arguments.dry_run.dry_run {
+        let own = davit_admin::dry_run_create(&client, &package, &namespace, &name, &fields).await?;
+        show(&[shared_prospects(&client, &package).await?, own].concat());
+        return Ok(());
+    }
+    check_shared(&client, &package).await?;
     let (installed, found, warnings) =
-        davit_admin::create(&client, &package, &cluster.namespace(&client), &name, &fields).await?;
+        davit_admin::create(&client, &package, &namespace, &name, &fields).await?;
     warnings.iter().for_each(output::warning);
     report(&package, &installed);
     output::result(format_args!("{} created", found.owner.key));
@@ -64,15 +76,24 @@ pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
     Ok(())
 }
 
-pub async fn update(cluster: &Cluster, Update { instance, arguments, wait }: Update) -> Result<()> {
-    if arguments.parameters.is_empty() && arguments.parameter_files.is_empty() {
+pub async fn update(cluster: &Cluster, command: Update) -> Result<()> {
+    if command.arguments.is_empty() {
         bail!("nothing to update; give -p NAME=VALUE or -P FILE");
     }
-    let target = cluster.find(instance).await?;
+    let Subject { instance, operator } = command.subject.clone();
+    let Some(instance) = instance else {
+        return operator::update(cluster, &operator.unwrap_or_default(), &command).await;
+    };
+    let Update { arguments, dry_run, wait, .. } = command;
+    let target = cluster.find(Instance { instance, operator }).await?;
     let (client, found) = (&target.client, &target.found);
     let package = found.package(client).await?;
     let fields = arguments.changes(&package, found)?;
     advise(&package, &fields);
+    if dry_run.dry_run {
+        show(&davit_admin::dry_run_change(client, found, &package, &fields).await?);
+        return Ok(());
+    }
     let waiter = Waiter::new(&target, wait).await?;
     let (changed, due) = davit_admin::update(client, found, &package, &fields).await?;
     let verb = if changed.object.generation() == found.object.generation() { "unchanged" } else { "updated" };
@@ -80,14 +101,30 @@ pub async fn update(cluster: &Cluster, Update { instance, arguments, wait }: Upd
     waiter.until(Goal::Ready).await.map(drop)
 }
 
-pub async fn upgrade(
-    cluster: &Cluster,
-    Upgrade { package, instance, arguments, bundles, wait }: Upgrade,
-) -> Result<()> {
-    let package = open_with_bundles(&package, &bundles).await?;
+pub async fn upgrade(cluster: &Cluster, command: Upgrade) -> Result<()> {
+    let package = open_with_bundles(&command.package, &command.bundles).await?;
+    let instance = match &command.instance {
+        None if command.skip_instance || !package.has_instances() => {
+            return operator::upgrade(cluster, &package, command).await;
+        }
+        None => {
+            bail!("give --instance NAME, or --skip-instance to change only the operator's default version")
+        }
+        Some(_) if !package.has_instances() => {
+            bail!("{} consists of cluster resources, and has no instances", package.name)
+        }
+        Some(instance) => instance.clone(),
+    };
+    let Upgrade { arguments, dry_run, wait, .. } = command;
     let target = cluster.find(Instance { instance, operator: Some(package.name.clone()) }).await?;
     let (client, found) = (&target.client, &target.found);
     let fields = arguments.changes(&package, found)?;
+    if dry_run.dry_run {
+        let own = davit_admin::dry_run_change(client, found, &package, &fields).await?;
+        show(&[shared_prospects(client, &package).await?, own].concat());
+        return Ok(());
+    }
+    check_shared(client, &package).await?;
     let waiter = Waiter::new(&target, wait).await?;
     let (installed, moved, dropped) = davit_admin::upgrade(client, found, &package, &fields).await?;
     report_dropped(&package, &dropped);
@@ -119,21 +156,15 @@ pub async fn rollback(cluster: &Cluster, Rollback { instance, to, wait }: Rollba
     waiter.until(Goal::Ready).await.map(drop)
 }
 
-pub async fn uninstall(
-    cluster: &Cluster,
-    Uninstall { instance, operator, operator_version, wait }: Uninstall,
-) -> Result<()> {
-    let Some(instance) = instance else {
-        let client = cluster.client().await?;
-        let name = operator.unwrap_or_default();
-        let keys = davit_admin::uninstall_operator(&client, &name, operator_version.as_deref()).await?;
-        keys.iter().for_each(|key| output::result(format_args!("{key} deleted")));
-        if wait.wait {
-            davit_admin::await_gone(&client, &keys, Duration::from_secs(wait.wait_time)).await?;
-        }
-        return Ok(());
+pub async fn uninstall(cluster: &Cluster, command: Uninstall) -> Result<()> {
+    let Uninstall { instance: Some(instance), operator, dry_run, wait, .. } = command else {
+        return operator::uninstall(cluster, command).await;
     };
     let target = cluster.find(Instance { instance, operator }).await?;
+    if dry_run.dry_run {
+        show(&davit_admin::dry_run_end(&target.client, &target.found, false).await?);
+        return Ok(());
+    }
     let (waiter, found) = (Waiter::new(&target, wait).await?, &target.found);
     let kept = davit_admin::delete(&target.client, found).await?;
     output::result(format_args!("{} deleted", found.owner.key));

@@ -4,11 +4,14 @@ mod arguments;
 mod control;
 mod demo;
 mod dev;
+mod dry_run;
 mod get;
 mod lifecycle;
 mod offline;
 mod operation;
+mod operator;
 mod plan;
+mod release;
 mod serve;
 
 use std::path::Path;
@@ -39,6 +42,7 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
         Command::Uninstall(arguments) => lifecycle::uninstall(&cluster, arguments).await,
         Command::Run(arguments) => operation::run(&cluster, arguments).await,
         Command::Rollback(arguments) => lifecycle::rollback(&cluster, arguments).await,
+        Command::Release(arguments) => release::run(&cluster, arguments).await,
         Command::Rotate(arguments) => control::rotate(&cluster, arguments).await,
         Command::Pause(instance) => control::pause(&cluster, instance, true).await,
         Command::Resume(instance) => control::pause(&cluster, instance, false).await,

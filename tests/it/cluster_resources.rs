@@ -199,3 +199,45 @@ fn data_outlives_the_operator_and_a_job_runs_once() {
         (None, None)
     );
 }
+
+#[test]
+fn the_commands_take_the_administrators_arguments_and_refuse_bad_ones() {
+    let lab = Lab::new("cr-commands");
+    let version = |version: &str, parameters: &str, simulate: &str| {
+        let objects = [config_map("a", "{{ .Params.size }}"), deployment("app", simulate, "", "")];
+        let package = lab.package(version).alone().group("all", &objects, "");
+        package.with(&format!(
+            "clusterResources: {{parameters: [{{name: size, type: integer, required: true}}{parameters}]}}"
+        ))
+    };
+    let first = version("1.0.0", ", {name: old}", "ok");
+    let rendered =
+        offline(&["render", first.path(), "--cluster-resources", "-p", "size=7", "-o", "json"]).json();
+    assert_eq!(rendered[0]["data"]["v"], "7");
+    offline(&["render", first.path()]).fails_with("give --cluster-resources");
+    lab.davit(&["install", first.path()]).fails_with("(spec.arguments.size) is required");
+    lab.davit(&["install", first.path(), "-p", "size=big"]).fails_with("size");
+    lab.davit(&["install", first.path(), "--instance", "a"]).fails_with("has no instances");
+    let twice = version("1.0.0", "", "ok").group("again", &[config_map("a", "")], "");
+    lab.davit(&["install", twice.path(), "-p", "size=1"]).fails_with(
+        "ConfigMap/cr-commands-a is a cluster resource twice, at templates/cluster-all.yaml:1 and at",
+    );
+    assert_eq!(lab.find("Operator", "cr-commands"), None);
+
+    lab.davit(&["install", first.path(), "-p", "size=1", "-p", "old=x", "--wait"]).ok();
+    lab.davit(&["update", "--operator", "cr-commands", "-p", "sise=2"]).fails_with("did you mean size?");
+    lab.davit(&["update", "--operator", "cr-commands", "-p", "size=2", "--wait"]).ok();
+    assert_eq!(value(&lab, "a").as_deref(), Some("2"));
+
+    // A version that does not come up takes nothing with it.
+    let stuck = version("2.0.0", "", "hold");
+    lab.davit(&["upgrade", stuck.path(), "--wait-time", "1"])
+        .fails_with("The other versions are still installed");
+    let third = version("3.0.0", "", "ok");
+    assert_has(&lab.davit(&["upgrade", third.path(), "--wait"]).stderr, "spec.arguments.old is removed");
+    let operator = lab.operator_is("Ready", "");
+    assert_eq!(
+        (&operator["status"]["versions"], &operator["spec"]["arguments"]),
+        (&json!(["3.0.0"]), &json!({"size": 2}))
+    );
+}

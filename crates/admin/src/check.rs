@@ -41,7 +41,13 @@ pub fn render_operation(
     Ok(render_in(package, &context, &situation)?)
 }
 
-fn context(plan: &str, namespace: &str, instance: &str, arguments: Arguments, form: Form) -> Context {
+pub(crate) fn context(
+    plan: &str,
+    namespace: &str,
+    instance: &str,
+    arguments: Arguments,
+    form: Form,
+) -> Context {
     Context {
         instance: instance.into(),
         namespace: namespace.into(),
@@ -82,12 +88,15 @@ pub fn check_package(package: &Package, fields: &Fields) -> Result<Vec<String>, 
 
     let mut warnings = Vec::new();
     for plan in package.plans.keys() {
-        let context = context(plan, "default", "example", arguments.clone(), Form::Prepared);
+        let (namespace, name) =
+            if package.is_part { (davit_api::NAMESPACE, &*package.name) } else { ("default", "example") };
+        let context = context(plan, namespace, name, arguments.clone(), Form::Prepared);
         let outcome = situations(package, &context)
             .iter()
             .try_for_each(|at| render_in(package, &context, at).map(drop));
         match outcome {
             Err(error @ RenderError::Fault(_)) if plan == DEPLOY && exact => return Err(error.into()),
+            Err(error @ RenderError::Input(_)) if package.is_part => return Err(error.into()),
             // Such as an object that two groups have.
             Err(error @ RenderError::Input(_)) if package.is_part && exact => return Err(error.into()),
             Err(RenderError::Fault(fault)) => warnings.push(format!("plan {plan} does not render: {fault}")),
@@ -102,7 +111,7 @@ fn stand_ins<'a>(parameters: impl Iterator<Item = &'a Parameter>) -> Arguments {
 }
 
 /// The ways in which this plan comes to run: by each of its operations, or else by itself.
-fn situations(package: &Package, context: &Context) -> Vec<Situation> {
+pub(crate) fn situations(package: &Package, context: &Context) -> Vec<Situation> {
     let plan = &context.plan;
     let failed = package.plans.iter().find(|(_, other)| other.on_failure.as_ref() == Some(plan));
     let base = Situation {

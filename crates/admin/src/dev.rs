@@ -74,6 +74,18 @@ pub async fn redeploy(
     Ok((request, dropped, warnings))
 }
 
+/// Makes this development version the default in place of another, so that its form of the cluster resources wins.
+pub async fn prefer_dev_version(client: &Client, package: &Package) -> Result<(), Error> {
+    let key = Owner::operator(&package.name).key;
+    let default =
+        client.get(&key).await?.and_then(|live| live.annotation(marks::DEFAULT_VERSION).and_then(dev_base));
+    if package.cluster.is_some() && default.is_some() {
+        let patch = json!({"metadata": {"annotations": {marks::DEFAULT_VERSION: package.version.as_str()}}});
+        crate::patch_owner(client, &key, |_| patch.clone()).await?;
+    }
+    Ok(())
+}
+
 /// Removes the operator's development versions that no instance uses, but for this one.
 pub async fn remove_dev_versions(client: &Client, owner: &Owner, kept: &Version) -> Result<(), Error> {
     let mut session = Session::new(client);

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use crate::{Error, refuse};
 
 /// A run can advance without the instance changing, so it is looked at this often too.
-const REFRESH: Duration = Duration::from_millis(500);
+pub(crate) const REFRESH: Duration = Duration::from_millis(500);
 
 pub enum Goal {
     Ready,
@@ -35,7 +35,7 @@ pub enum Goal {
 
 /// Why an instance is stalled, where a request is made to mend just that. They say nothing of how it will go.
 const MENDABLE: [&str; 5] = ["PlanFailed", "PlanCancelled", "RolledBack", "Unhealthy", "InvalidRequest"];
-const UNSEEN: &str = "no controller has seen this change yet; is `davit controller` running?";
+pub(crate) const UNSEEN: &str = "no controller has seen this change yet; is `davit controller` running?";
 
 pub struct Snapshot {
     pub instance: Option<Value>,

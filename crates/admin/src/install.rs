@@ -1,16 +1,16 @@
 //! Installs and removes operators and their versions.
 
-use davit_api::catalog::{VersionSpec, default_version};
+use davit_api::catalog::{VersionSpec, default_version, version_key};
 use davit_api::condition::some_of;
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
 use davit_cluster::{Client, Session};
 use davit_engine::operator::{self, Publication};
 use davit_engine::{Action, Need, Query, World};
 use davit_package::Package;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, GLANCE, PUBLISHING, await_gone, refuse};
+use crate::{Error, Fields, GLANCE, PUBLISHING, arguments_patch, await_gone, patch_owner, refuse};
 
 /// How long to wait for a removal that nobody asked to wait for.
 pub(crate) const UNDOING: std::time::Duration = std::time::Duration::from_secs(20);
@@ -24,21 +24,42 @@ pub struct Installed {
 
 /// Makes sure that the package is installed and its kind is served. This needs no controller.
 pub async fn install(client: &Client, package: &Package) -> Result<Installed, Error> {
-    let (mut operator, version) = (package.operator_object(), package.version_object()?);
-    let stored_operator = client.get(&operator.key()).await?;
-    let stored_version = client.get(&version.key()).await?;
-    if let Some(stored) = stored_operator.iter().chain(&stored_version).find(|stored| stored.is_terminating())
-    {
+    install_with(client, package, &Fields::new()).await
+}
+
+/// The Operator and the version as they are stored, unless the package cannot be installed.
+pub(crate) async fn require_installable(
+    client: &Client,
+    package: &Package,
+) -> Result<[Option<Value>; 2], Error> {
+    let operator = client.get(&Owner::operator(&package.name).key).await?;
+    let version = client.get(&version_key(&package.name, package.version.as_str())).await?;
+    if let Some(stored) = operator.iter().chain(&version).find(|stored| stored.is_terminating()) {
         return refuse(format!("{} is being removed; install it once it has gone", stored.key()));
     }
-    if let Some(stored) = &stored_version {
+    if let Some(stored) = &version {
         require_same(package, stored)?;
     }
-    let mut session = Session::new(client);
-    if let Some(refusal) = session.ask(|world| operator::admit(world, package)).await? {
+    if let Some(refusal) = Session::new(client).ask(|world| operator::admit(world, package)).await? {
         return refuse(format!("cannot install {} {}: {refusal}", package.name, package.version));
     }
+    Ok([operator, version])
+}
 
+/// As [`install`], and the Operator gets these arguments first, so that no resource is made without them.
+pub async fn install_with(
+    client: &Client,
+    package: &Package,
+    arguments: &Fields,
+) -> Result<Installed, Error> {
+    let (mut operator, version) = (package.operator_object(), package.version_object()?);
+    let [stored_operator, stored_version] = require_installable(client, package).await?;
+    match &stored_operator {
+        _ if arguments.is_empty() => {}
+        Some(_) => drop(patch_owner(client, &operator.key(), |live| arguments_patch(live, arguments)).await?),
+        None => operator.set(&["spec", "arguments"], json!(arguments)),
+    }
+    let mut session = Session::new(client);
     if session.ask(|world| Ok(operator::versions(world, &package.name)?.is_empty())).await? {
         operator.annotate(marks::DEFAULT_VERSION, package.version.as_str());
     }
@@ -202,7 +223,11 @@ fn is_early(error: &davit_cluster::Error) -> bool {
 }
 
 pub(crate) async fn delete(client: &Client, key: &ObjectKey) -> Result<(), Error> {
-    amend(client, key, async |live| Ok((Action::delete(live), ()))).await.map(drop)
+    match amend(client, key, async |live| Ok((Action::delete(live), ()))).await {
+        // It went between the read and the write.
+        Err(Error::Cluster(error)) if error.code() == Some(404) => Ok(()),
+        result => result.map(drop),
+    }
 }
 
 /// Removes one version, or the operator with all of its versions, unless instances use them.
@@ -211,6 +236,20 @@ pub async fn uninstall_operator(
     name: &str,
     version: Option<&str>,
 ) -> Result<Vec<ObjectKey>, Error> {
+    let keys = removable(client, name, version).await?;
+    // The Operator goes first, so that its deletion policy is what counts for its resources.
+    let operator = keys.last().filter(|key| key.group_kind() == GroupKind::operator());
+    if let Some(key) = operator
+        && client.get(key).await?.is_some_and(|live| live.annotation(marks::LEDGER).is_some())
+    {
+        delete(client, key).await?;
+    }
+    remove(client, &keys).await?;
+    Ok(keys)
+}
+
+/// What [`uninstall_operator`] would delete.
+pub async fn removable(client: &Client, name: &str, version: Option<&str>) -> Result<Vec<ObjectKey>, Error> {
     let operator = Owner::operator(name).key;
     let mut session = Session::new(client);
     let (keys, users) = session
@@ -232,6 +271,5 @@ pub async fn uninstall_operator(
     if !users.is_empty() {
         return refuse(format!("{title} is in use by {}", some_of(&users, 10)));
     }
-    remove(client, &keys).await?;
     Ok(keys)
 }

@@ -108,7 +108,7 @@ pub async fn find(client: &Client, selector: &Selector) -> Result<Found, Error> 
     found.pop().map_or_else(|| refuse(missing), Ok)
 }
 
-fn owner_of(package: &Package, namespace: &str, name: &str) -> Owner {
+pub(crate) fn owner_of(package: &Package, namespace: &str, name: &str) -> Owner {
     let namespace = if package.shape.cluster_scoped { "" } else { namespace };
     Owner { operator: package.name.clone(), key: package.api.group_kind().named(namespace, name) }
 }
@@ -159,23 +159,18 @@ impl Found {
     }
 }
 
-/// Installs the package if need be, and makes an instance of it. Also returns the plan's warnings.
-pub async fn create(
-    client: &Client,
-    package: &Package,
-    namespace: &str,
-    name: &str,
-    fields: &Fields,
-) -> Result<(Installed, Found, Vec<String>), Error> {
+fn require_name(name: &str) -> Result<(), Error> {
     if !davit_api::names::is_instance_name(name) {
         return refuse(format!(
             "the instance name {name:?} must be at most 63 lower-case letters, digits and inner dashes"
         ));
     }
-    let owner = owner_of(package, namespace, name);
+    Ok(())
+}
+
+pub(crate) async fn require_new(client: &Client, package: &Package, owner: &Owner) -> Result<(), Error> {
     let namespace = owner.home();
-    let mut warnings = check_plan(package, DEPLOY, namespace, name, fields)?;
-    warnings.extend(check_package(package, fields).unwrap_or_default());
+    require_name(&owner.key.name)?;
     client.require_davit().await?;
     // A tenant may not be allowed to read namespaces, and then finds out from the create.
     if let Ok(None) = client.get(&GroupKind::new("", "Namespace").named("", namespace)).await {
@@ -188,7 +183,23 @@ pub async fn create(
             owner.key
         ));
     }
+    Ok(())
+}
 
+/// Installs the package if need be, and makes an instance of it. Also returns the plan's warnings.
+pub async fn create(
+    client: &Client,
+    package: &Package,
+    namespace: &str,
+    name: &str,
+    fields: &Fields,
+) -> Result<(Installed, Found, Vec<String>), Error> {
+    let owner = owner_of(package, namespace, name);
+    let namespace = owner.home();
+    require_name(name)?;
+    let mut warnings = check_plan(package, DEPLOY, namespace, name, fields)?;
+    warnings.extend(check_package(package, fields).unwrap_or_default());
+    require_new(client, package, &owner).await?;
     let installed = install(client, package).await?;
     let mut object = json!({
         "apiVersion": package.api.api_version(),

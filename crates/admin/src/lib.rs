@@ -4,22 +4,29 @@
 mod access;
 mod check;
 mod dev;
+mod dry_run;
 mod follow;
 mod init;
 mod install;
 mod instances;
 mod operations;
+mod operators;
 mod requests;
 mod rollback;
 mod trial;
 
 pub use check::{Fields, check_package, render_offline, render_operation};
-pub use dev::{await_reusable, dev_package, redeploy, remove_dev_versions};
+pub use dev::{await_reusable, dev_package, prefer_dev_version, redeploy, remove_dev_versions};
+pub use dry_run::{Proposal, dry_run_change, dry_run_create, dry_run_end, dry_run_operator};
 pub use follow::{Goal, Snapshot, await_gone, follow};
 pub use init::{init, refresh};
-pub use install::{Installed, install, uninstall_operator};
+pub use install::{Installed, install, install_with, removable, uninstall_operator};
 pub use instances::{Found, Selector, create, delete, find, find_of, list, update, upgrade};
 pub use operations::{list_operations, operation_object, repetition, start_operation};
+pub use operators::{
+    Stored, arguments_patch, await_operator, await_release, check_resources, find_operator, patch_owner,
+    release_patch, remove_versions, spare_versions,
+};
 pub use requests::{Approval, Subject, approve, cancel, pause, retry, rotate, trigger};
 pub use rollback::{Change, Rollback, rollback};
 

@@ -1,8 +1,10 @@
 //! What a change would do to each object, for a dry run.
 
+use std::collections::HashSet;
+
 use davit_api::ledger::{Entry, EntryState};
-use davit_api::{ObjectKey, Owner, Run};
-use davit_render::RenderedPlan;
+use davit_api::{DeletionPolicy, Instance, Object, ObjectKey, Owner, Run};
+use davit_render::{Manifest, RenderedPlan, kinds};
 use serde_json::Value;
 
 use crate::books::{Books, Opened};
@@ -99,41 +101,90 @@ fn with_books(
     }
 }
 
-/// What the first plan of an instance would do.
-pub fn forecast_instance(
+/// What an instance's `plan` would do. If `all` its plans are given, what none of them renders goes.
+pub fn forecast_plan(
     world: &World,
     owner: &Owner,
     object: &Value,
     plan: &RenderedPlan,
+    all: Option<&[RenderedPlan]>,
 ) -> Result<Result<Vec<Prospect>, String>, Need> {
+    let place = |manifest: &Manifest| {
+        Ok(progress::locate(world, owner, manifest)?.unwrap_or_else(|| manifest.object.key()))
+    };
     with_books(world, owner, object, |books| {
         let (mut books, mut prospects) = (books, Vec::<Prospect>::new());
         books.predecessors = &plan.predecessors;
         for manifest in plan.applied() {
-            let key = progress::locate(world, owner, manifest)?
-                .unwrap_or_else(|| davit_api::Object::key(&manifest.object));
-            let (fate, note) =
-                arrival(&books, &key, &adopt::classify(world.object(&key)?, owner, &plan.predecessors));
+            let key = place(manifest)?;
+            let is_same = |entry: &Entry| entry.digest == ownership::content_digest(&manifest.object);
+            let (fate, note) = match adopt::classify(world.object(&key)?, owner, &plan.predecessors) {
+                Claim::Ours(_) if kinds::is_one_off(key.type_name()) => {
+                    (Fate::Create, "in place of the last".into())
+                }
+                Claim::Ours(_) | Claim::Shared { holding: true, .. }
+                    if books.ledger.entry(&key).is_some_and(is_same) =>
+                {
+                    continue;
+                }
+                claim => arrival(&books, &key, &claim),
+            };
             if prospects.iter().all(|known| known.key != key) {
                 prospects.push(Prospect { fate, key, note });
             }
+        }
+        let Some(all) = all else { return Ok(prospects) };
+        let mut wanted =
+            all.iter().flat_map(RenderedPlan::applied).map(place).collect::<Result<HashSet<_>, _>>()?;
+        wanted.insert(owner.seed_key());
+        for entry in books
+            .ledger
+            .inventory
+            .iter()
+            .filter(|e| !wanted.contains(&e.key) && !e.operation && !e.is_leftover())
+        {
+            prospects.extend(departure(
+                &books,
+                entry,
+                plan.predecessors.is_empty() && !entry.data,
+                Some(Data::Keep),
+            )?);
         }
         Ok(prospects)
     })
 }
 
-/// What releasing an instance would do.
-pub fn forecast_release(
+/// What releasing an instance would do, or else deleting it.
+pub fn forecast_end(
     world: &World,
     owner: &Owner,
     object: &Value,
+    release: bool,
 ) -> Result<Result<Vec<Prospect>, String>, Need> {
+    let release = release || adopt::is_released(object);
+    let data = match Instance::read(object).unwrap_or_default().settings.deletion_policy {
+        DeletionPolicy::Retain if !release => Some(Data::Leave),
+        DeletionPolicy::Delete if !release => Some(Data::Delete),
+        _ => None,
+    };
     with_books(world, owner, object, |books| {
-        books
-            .ledger
-            .inventory
-            .iter()
-            .filter_map(|entry| departure(&books, entry, true, None).transpose())
-            .collect()
+        let mut prospects = Vec::new();
+        for entry in &books.ledger.inventory {
+            let goes_back = release || data.is_some() && entry.state == EntryState::Intended;
+            prospects.extend(departure(&books, entry, goes_back, data)?.map(
+                |prospect| match prospect.fate {
+                    Fate::Delete if !entry.claims.is_empty() => {
+                        let note = if data == Some(Data::Delete) {
+                            "with its claims"
+                        } else {
+                            "its claims are kept"
+                        };
+                        Prospect { note: note.into(), ..prospect }
+                    }
+                    _ => prospect,
+                },
+            ));
+        }
+        Ok(prospects)
     })
 }

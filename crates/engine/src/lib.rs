@@ -48,7 +48,7 @@ mod workload;
 mod world;
 
 pub use action::{Action, Decision, Event, Exec, Rest, Verb};
-pub use forecast::{Fate, Prospect, forecast_instance, forecast_release};
+pub use forecast::{Fate, Prospect, forecast_end, forecast_plan};
 pub use instance::preview;
 pub use resources::forecast as forecast_operator;
 pub use world::{Execution, Fault, FaultKind, Memory, Need, Outcome, Query, Renders, Served, World};

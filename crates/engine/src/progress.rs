@@ -1,7 +1,7 @@
 //! Takes a run through its phases and steps, and ends it.
 
 use davit_api::condition::{Verdict, clip};
-use davit_api::ledger::{Retreat, Sequel};
+use davit_api::ledger::{Entry, Retreat, Sequel};
 use davit_api::run::{Cause, PhaseStatus, State, StepStatus};
 use davit_api::{DeletionPolicy, Instance, Object, ObjectKey, Owner, Run};
 use davit_package::{Strategy, Version};
@@ -99,8 +99,12 @@ impl Runner<'_> {
                 None => {
                     rendered.warnings.iter().for_each(|warning| books.warn(warning));
                     books.predecessors = &rendered.predecessors;
-                    if books.ledger.settled.is_none() && self.run.state() == State::Pending {
-                        restart::take_stock(books, rendered)?;
+                    let inherits = books.ledger.settled.is_none() || !rendered.predecessors.is_empty();
+                    if inherits && self.run.state() == State::Pending {
+                        let workloads =
+                            rendered.applied().filter(|m| !restart::sources(&m.object).is_empty());
+                        let keys: Vec<_> = workloads.map(|manifest| manifest.object.key()).collect();
+                        restart::take_stock(books, &keys, Entry::default)?;
                     }
                     self.phases(books, rendered, draining)?
                 }

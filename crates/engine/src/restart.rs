@@ -8,12 +8,12 @@ use std::collections::BTreeMap;
 
 use davit_api::ledger::{Entry, EntryState};
 use davit_api::{GroupKind, Object, ObjectKey, marks, short_digest};
-use davit_render::RenderedPlan;
+
 use serde_json::{Value, json};
 
 use crate::books::Books;
-use crate::ownership::{Claim, classify};
-use crate::{Action, Need, World};
+use crate::ownership::Claim;
+use crate::{Action, Need, World, adopt};
 
 const STAMP: &[&str] = &["spec", "template", "metadata", "annotations", marks::CONFIG];
 
@@ -108,23 +108,18 @@ pub(crate) fn read(world: &World, workload: &Value, recorded: &Digests) -> Resul
     Ok(Reading { digests, stamp, changed })
 }
 
-/// Records what the workloads that an earlier instance of this name left behind are running with, before the
-/// first plan changes it.
-pub(crate) fn take_stock(books: &mut Books, plan: &RenderedPlan) -> Result<(), Need> {
-    let workloads = plan.applied().filter(|manifest| !sources(&manifest.object).is_empty());
-    let keys: Vec<_> = workloads.map(|manifest| manifest.object.key()).collect();
-    books.world.require(&keys, Need::Objects)?;
+/// Records what those of these workloads run with that a predecessor or an earlier owner of this name left behind,
+/// before anything changes it.
+pub(crate) fn take_stock(books: &mut Books, keys: &[ObjectKey], new: impl Fn() -> Entry) -> Result<(), Need> {
+    let Books { world, owner, predecessors, .. } = *books;
+    world.require(keys, Need::Objects)?;
     for key in keys {
-        if let (Claim::Ours(live), None) =
-            (classify(books.world.object(&key)?, books.owner), books.ledger.entry(&key))
+        if let (Claim::Ours(live) | Claim::Predecessor { live, .. }, None) =
+            (adopt::classify(world.object(key)?, owner, predecessors), books.ledger.entry(key))
         {
-            let config = read(books.world, live, &Digests::new())?.digests;
-            books.ledger.inventory.push(Entry {
-                key,
-                state: EntryState::Intended,
-                config,
-                ..Entry::default()
-            });
+            let (key, config) = (key.clone(), read(world, live, &Digests::new())?.digests);
+            books.ledger.inventory.push(Entry { key, state: EntryState::Intended, config, ..new() });
+            books.milestone = true;
         }
     }
     Ok(())

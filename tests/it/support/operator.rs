@@ -47,7 +47,6 @@ impl Package {
     }
 
     /// Adds a bundle, from a folder.
-    #[allow(dead_code)]
     pub fn bundle(self, name: &str, objects: &[Value]) -> Self {
         let text: Vec<_> = objects.iter().map(|object| format!("{object}\n---\n")).collect();
         let group = json!({"name": name, "bundle": {"folder": format!("sources/{name}")}});

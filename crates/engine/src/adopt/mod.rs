@@ -14,7 +14,7 @@ use crate::books::Books;
 use crate::health::Health;
 use crate::ownership::{self, Claim};
 use crate::volumes::brief;
-use crate::{Action, Event, Need, Outcome, deletion, drift, ongoing, restart};
+use crate::{Action, Event, Need, Outcome, deletion, drift, ongoing};
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) const RELEASED: &str = "Released";
@@ -98,11 +98,6 @@ pub(crate) fn claim(
     let Some(rule) = rule_for(books.predecessors, live) else { return Ok(Health::Healthy) };
     if let Some(pause) = drift::fight(books, &key) {
         return Ok(pause);
-    }
-    // Its pods must roll if the package's configuration is not what they run with.
-    let config = restart::read(world, live, &Default::default())?.digests;
-    if let Some(entry) = books.ledger.entry_mut(&key).filter(|e| e.config.is_empty() && !config.is_empty()) {
-        (entry.config, books.milestone) = (config, true);
     }
     let mut patch = patches::claim(world.whole(&key)?, wanted, rule, books.owner);
     annotations.iter().for_each(|(name, value)| patch.annotate(name, value.as_str()));

@@ -12,7 +12,7 @@ use super::wanted::{Edition, Group, Rendering, Want, Wanted};
 use super::{Catalog, definitions, gather};
 use crate::books::Books;
 use crate::health::Health;
-use crate::{Need, apply, observe, outputs};
+use crate::{Need, apply, observe, outputs, restart};
 
 pub(super) struct Walker<'a, 'w> {
     pub books: &'a mut Books<'w>,
@@ -46,6 +46,14 @@ impl<'a, 'w> Walker<'a, 'w> {
         (self.books.package, self.books.predecessors) =
             (Some(inputs.package.clone()), rendering.predecessors);
         let mut trouble = self.refusal(position, rendering)?.map(|why| Verdict::stalled("CRDRefused", why));
+        for group in rendering.groups.iter().filter(|group| group.adopts) {
+            let workloads =
+                group.objects.iter().filter(|want| !restart::sources(&want.manifest.object).is_empty());
+            let keys: Vec<_> = workloads.map(|want| want.key.clone()).collect();
+            let entry =
+                || Entry { version: edition.version().into(), step: group.name.into(), ..Entry::default() };
+            restart::take_stock(self.books, &keys, entry)?;
+        }
         for group in &rendering.groups {
             let (state, message) = match (&group.off, &trouble) {
                 (Some(why), _) => ("Off", why.clone()),

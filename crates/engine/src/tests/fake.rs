@@ -78,13 +78,15 @@ impl Cluster {
     pub fn with(packages: &[Arc<Package>]) -> Self {
         let mut cluster = Self::default();
         cluster.store(packages[0].operator_object());
-        for package in packages {
-            let object = package.version_object().unwrap();
-            cluster.packages.insert(object.name().into(), package.clone());
-            cluster.store(object);
-        }
+        packages.iter().for_each(|package| cluster.install(package));
         cluster.pass(&Owner::operator("db"), usize::MAX);
         cluster
+    }
+
+    pub fn install(&mut self, package: &Arc<Package>) {
+        let object = package.version_object().unwrap();
+        self.packages.insert(object.name().into(), package.clone());
+        self.store(object);
     }
 
     pub fn instance(&self) -> &Value {

@@ -3,4 +3,5 @@
 mod fake;
 mod health;
 mod histories;
+mod resources;
 mod selection;

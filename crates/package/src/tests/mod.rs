@@ -3,6 +3,7 @@ mod definitions;
 mod loading;
 mod operations;
 mod properties;
+mod shared;
 
 use std::collections::BTreeMap;
 
