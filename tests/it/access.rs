@@ -57,7 +57,7 @@ fn a_user_may_back_up_and_may_not_restore() {
     other.install(&database(&other, "1.0.0", BOTH));
     lab.put("a", json!({}));
     lab.ready("a");
-    let example = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/access/bindings.yaml"));
+    let example = fs::read_to_string(example("access/bindings.yaml"));
     let example = example.unwrap().replace("mysql", &lab.name).replace(": team", ": rbac-use");
     let (namespaced, catalog) = example.rsplit_once("---").unwrap();
     lab.apply(namespaced).ok();

@@ -33,5 +33,7 @@ mod schedules;
 mod secrets;
 mod support;
 mod tasks;
+mod third_party;
 mod tutorial;
 mod volumes;
+mod webhook;

@@ -3,3 +3,4 @@
 mod database;
 mod exec;
 mod http;
+mod webhook;

@@ -74,6 +74,11 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
     }
 }
 
+/// A path under examples/.
+pub fn example(path: &str) -> String {
+    format!("{}/examples/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub fn scratch() -> tempfile::TempDir {
     tempfile::tempdir().unwrap()
 }

@@ -1,0 +1,2 @@
+parameters:
+  - {name: size, type: integer, minimum: 1, default: 3}
