@@ -53,11 +53,7 @@ pub enum Command {
     },
     /// Run the controller in the foreground
     #[command(after_help = "DAVIT_LOG=debug logs every write.")]
-    Controller {
-        /// Serve only this operator (repeatable) [default: all]
-        #[arg(long = "operator", value_name = "NAME")]
-        operators: Vec<String>,
-    },
+    Controller(Controller),
     /// Install a package, and make an instance of it
     #[command(after_help = "Example: davit install ./zookeeper --instance zk -p NODE_COUNT=5 --wait")]
     Install(Install),
@@ -122,6 +118,19 @@ pub enum Command {
         #[command(flatten)]
         output: Output,
     },
+}
+
+#[derive(Args, Default)]
+pub struct Controller {
+    /// Serve only this operator (repeatable) [default: all]
+    #[arg(long = "operator", value_name = "NAME")]
+    pub operators: Vec<String>,
+    /// Take the default packages' bundles from this folder, instead of the binary
+    #[arg(long, value_name = "DIR")]
+    pub bundle_from: Option<PathBuf>,
+    /// Install no built-in package unasked
+    #[arg(long)]
+    pub no_default_packages: bool,
 }
 
 #[derive(Subcommand)]

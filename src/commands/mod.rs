@@ -35,7 +35,7 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
         Command::Demo => demo::run(&cluster).await,
         Command::Sandbox(command) => serve::sandbox(command).await,
         Command::Init { crd_only } => init(&cluster, crd_only).await,
-        Command::Controller { operators } => serve::controller(&cluster, operators).await,
+        Command::Controller(arguments) => serve::controller(&cluster, arguments).await,
         Command::Install(arguments) => lifecycle::install(&cluster, arguments).await,
         Command::Update(arguments) => lifecycle::update(&cluster, arguments).await,
         Command::Upgrade(arguments) => lifecycle::upgrade(&cluster, arguments).await,

@@ -35,8 +35,24 @@ fn start_logging() {
     log.with_ansi(std::io::stderr().is_terminal()).init();
 }
 
-pub async fn controller(cluster: &Cluster, operators: Vec<String>) -> Result<()> {
+async fn options(arguments: cli::Controller) -> Result<Options> {
+    let mut options = Options { operators: arguments.operators, ..Options::default() };
+    if !arguments.no_default_packages {
+        let defaults =
+            davit_repository::defaults(arguments.bundle_from.as_deref(), &options.operators).await?;
+        for name in defaults.lacking {
+            output::note(format_args!(
+                "{name} is not installed by default, as this build lacks its bundle; give --bundle-from DIR"
+            ));
+        }
+        options.builtins = defaults.packages;
+    }
+    Ok(options)
+}
+
+pub async fn controller(cluster: &Cluster, arguments: cli::Controller) -> Result<()> {
     start_logging();
+    let options = options(arguments).await?;
     let stop = interruption()?;
     let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
     let serve = async {
@@ -44,7 +60,7 @@ pub async fn controller(cluster: &Cluster, operators: Vec<String>) -> Result<()>
         for key in davit_admin::refresh(&cluster.client().await?).await? {
             output::note(format_args!("{key} brought up to date"));
         }
-        anyhow::Ok(davit_controller::run(client, Options { operators, ..Options::default() }).await?)
+        anyhow::Ok(davit_controller::run(client, options).await?)
     };
     tokio::select! {
         Err(error) = serve => Err(error),
@@ -112,9 +128,10 @@ async fn hold(dir: &Path) -> Result<()> {
     let stop = interruption()?;
     let holder = Holder::claim(dir)?;
     let (sandbox, _, client) = prepared_sandbox(dir).await?;
+    let options = options(cli::Controller::default()).await?;
     holder.ready()?;
     tokio::select! {
-        Err(error) = davit_controller::run(client, Options::default()) => Err(error.into()),
+        Err(error) = davit_controller::run(client, options) => Err(error.into()),
         error = sandbox.failed() => Err(error.into()),
         () = stop => Ok(()),
     }

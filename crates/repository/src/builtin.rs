@@ -55,9 +55,12 @@ pub struct Defaults {
 }
 
 /// It fetches nothing. `bundle_from` replaces the embedded bundles; a folder in it may be named after a package.
-pub async fn defaults(bundle_from: Option<&Path>) -> Result<Defaults, Error> {
+/// Unless `only` is empty, packages of other names are passed over.
+pub async fn defaults(bundle_from: Option<&Path>, only: &[String]) -> Result<Defaults, Error> {
     let mut defaults = Defaults::default();
-    for package in names().iter().filter_map(|name| open(name)) {
+    for package in
+        names().iter().filter(|name| only.is_empty() || only.contains(name)).filter_map(|name| open(name))
+    {
         let mut package = package?;
         if !package.cluster.as_ref().is_some_and(|cluster| cluster.auto_install) {
             continue;
