@@ -6,6 +6,7 @@
 mod cache;
 mod client;
 mod discovery;
+mod emptied;
 mod error;
 mod exec;
 mod interests;

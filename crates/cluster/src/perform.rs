@@ -55,7 +55,14 @@ impl Client {
             Verb::Apply { object, over, lenient } => {
                 let mut object = object.clone();
                 object.set(&["metadata", "resourceVersion"], over.as_deref().unwrap_or(ABSENT));
-                if *lenient { self.apply_leniently(object).await? } else { self.send_apply(&object).await? }
+                let reply = self.apply_guarded(&object, *lenient).await?;
+                match self.empty_maps(&object, &reply).await? {
+                    None => reply,
+                    Some(emptied) => {
+                        object.set(&["metadata", "resourceVersion"], emptied.result?.resource_version());
+                        self.apply_guarded(&object, *lenient).await?
+                    }
+                }
             }
             Verb::Delete { uid, resource_version, foreground } => {
                 let policy = if *foreground { "Foreground" } else { "Background" };
@@ -99,6 +106,10 @@ impl Client {
         let path =
             self.collection_path(&key.group_kind(), &key.namespace, Some(object.group_version().1)).await?;
         Ok(self.send(Method::POST, &format!("{path}?{options}"), JSON, object).await)
+    }
+
+    async fn apply_guarded(&self, object: &Value, lenient: bool) -> Result<Reply, Error> {
+        if lenient { self.apply_leniently(object.clone()).await } else { self.send_apply(object).await }
     }
 
     async fn send_apply(&self, object: &Value) -> Result<Reply, Error> {
