@@ -206,10 +206,11 @@ pub async fn uninstall(cluster: &Cluster, command: Uninstall) -> Result<()> {
         version.is_none() && operator.is_some_and(|live| live.annotation(marks::BUILT_IN).is_some());
     if is_built_in {
         output::warning(format_args!(
-            "the controller installed {name} by itself, and will again; to be rid of its objects, turn it off with \
-             `davit update --operator {name}`"
+            "the controller installed {name} by itself, and will again unless it has --no-default-packages; \
+             to be rid of its objects, turn it off with `davit update --operator {name}`"
         ));
-    } else if command.wait.wait {
+    }
+    if command.wait.wait {
         davit_admin::await_gone(client, &keys, Duration::from_secs(command.wait.wait_time)).await?;
     }
     Ok(())

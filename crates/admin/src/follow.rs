@@ -229,7 +229,8 @@ pub async fn follow(
 pub async fn await_gone(client: &Client, keys: &[ObjectKey], patience: Duration) -> Result<(), Error> {
     let started = Instant::now();
     for key in keys {
-        while let Some(object) = client.get(key).await? {
+        // One that is not being deleted is a new one, as when a default package comes back.
+        while let Some(object) = client.get(key).await?.filter(Object::is_terminating) {
             if started.elapsed() >= patience {
                 return refuse(format!(
                     "{key} is still there after {} s; is `davit controller` running?",
