@@ -349,6 +349,28 @@ fn dev_deploys_each_save_and_outlives_a_broken_one() {
     on(&lab, &format!("upgrade {dir} --wait")).ok();
 }
 
+#[test]
+fn dev_watches_a_bundles_folder() {
+    let lab = Lab::new("cli-watched");
+    let package = (typed(&lab, "1.0.0").template("config", &config_map("config", "a")))
+        .plan("deploy", &["config"])
+        .with("clusterResources: {groups: [{name: things, bundle: {folder: things}}]}");
+    let dir = package.path();
+    let save = |name: &str, value: &str| {
+        let metadata = json!({"name": name, "namespace": lab.name});
+        let object =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"v": value}});
+        fs::write(format!("{dir}/things/{name}.json"), object.to_string()).unwrap();
+    };
+    fs::create_dir(format!("{dir}/things")).unwrap();
+    let dev = Background::start(&lab, &["dev", dir, "--instance", "x"]);
+    dev.says("it has no objects", 1);
+    for (name, value) in [("a", "1"), ("a", "22"), ("b", "1")] {
+        save(name, value);
+        lab.until("ConfigMap", name, |object| object["data"]["v"] == value);
+    }
+}
+
 /// On a control plane of its own, since it meddles with Davit's CRDs.
 #[test]
 fn the_controller_brings_only_older_crds_up_to_date() {

@@ -20,6 +20,7 @@ mod deletion;
 mod dialect;
 mod drift;
 mod failures;
+mod instancetypes;
 mod objects;
 mod offline;
 mod operations;

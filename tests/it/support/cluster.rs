@@ -97,6 +97,10 @@ impl Lab {
         &self.plane.client
     }
 
+    pub fn kubeconfig(&self) -> &Path {
+        self.plane.sandbox.kubeconfig()
+    }
+
     pub fn start(&self) {
         self.start_for(&[&self.name]);
     }
@@ -104,6 +108,11 @@ impl Lab {
     /// It runs under a name of its own, by which the audit log tells its writes apart.
     pub fn start_for(&self, operators: &[&str]) {
         self.start_in("system:masters", operators);
+    }
+
+    /// With these flags, and so for all operators unless they name one.
+    pub fn start_with(&self, flags: &[&str]) {
+        self.spawn("system:masters", flags);
     }
 
     /// A kubeconfig that acts as this user of this group.
@@ -117,12 +126,14 @@ impl Lab {
 
     /// As [`Lab::start_for`], with the permissions of this group.
     pub fn start_in(&self, group: &str, operators: &[&str]) {
+        self.spawn(group, &operators.iter().flat_map(|name| ["--operator", name]).collect::<Vec<_>>());
+    }
+
+    fn spawn(&self, group: &str, flags: &[&str]) {
         let kubeconfig = self.kubeconfig_of(&format!("controller-{}", self.name), group);
         let log = fs::File::options().create(true).append(true).open(self.dir.path().join("log")).unwrap();
         let mut command = Command::new(DAVIT);
-        command
-            .args(["controller", "--kubeconfig", &kubeconfig])
-            .args(operators.iter().flat_map(|name| ["--operator", name]));
+        command.args(["controller", "--kubeconfig", &kubeconfig]).args(flags);
         assert!(
             self.controller
                 .replace(Some(command.stdout(Stdio::null()).stderr(log).spawn().unwrap()))
