@@ -15,15 +15,17 @@ fn one_package_waits_for_the_crd_that_another_installs() {
     let (user, supplier) = (Lab::new("widget-user"), Lab::new("widget-crds"));
     let name = "widgets.example.com";
     user.davit(&["install", &example("widget-user"), "--instance", "a"]).ok();
-    user.condition("Operator", &user.name, "Reconciling", name);
-    user.waiting("a", name);
+    let both_wait = |fault: &str| {
+        let message = format!("the required CRD {name} {fault}");
+        user.condition("Operator", &user.name, "Reconciling", &message);
+        user.waiting("a", &message);
+    };
+    both_wait("is not installed");
 
     let mut early = example_crd();
     early["spec"]["versions"][0]["name"] = json!("v1alpha1");
     user.create(&early);
-    let waiting = user.condition("Operator", &user.name, "Reconciling", "v1");
-    assert_has(waiting.holds("Reconciling").unwrap().text(&["message"]), name);
-    user.waiting("a", "v1");
+    both_wait("does not serve v1");
     assert!(user.history("a").is_empty());
     user.delete(CRD, name);
     user.gone(CRD, name);
