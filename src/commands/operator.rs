@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use davit_admin::{Fields, Installed, Proposal, Stored, arguments_patch};
-use davit_api::{Object, Owner, marks};
+use davit_api::{Object, ObjectKey, Owner, marks};
 use davit_cluster::Client;
 use davit_engine::Fate;
 use davit_package::Package;
@@ -60,8 +60,13 @@ pub async fn await_ready(client: &Client, name: &str, version: Option<&str>, sec
             said = message.into();
         }
     };
+    let (mut show, patience) = (show, Duration::from_secs(seconds));
+    if version.is_some() {
+        davit_admin::await_operator(client, name, version, patience, &mut show).await?;
+    }
     let object =
-        davit_admin::await_operator(client, name, version, Duration::from_secs(seconds), show).await?;
+        davit_admin::await_operator(client, name, None, patience.saturating_sub(started.elapsed()), show)
+            .await?;
     let message = object.condition("Ready").map_or("", |ready| ready.text(&["message"]));
     output::note(format_args!("{} is ready: {message}", object.key()));
     output::outputs(&object);
@@ -166,16 +171,21 @@ pub async fn upgrade(cluster: &Cluster, package: &Package, command: Upgrade) -> 
         )?;
     }
     let spare = davit_admin::spare_versions(client, package).await?;
-    let dropped = davit_admin::remove_versions(client, name, &spare).await?;
-    spare.iter().for_each(|key| output::result(format_args!("{key} deleted")));
+    remove_versions(client, name, &spare).await?;
+    if command.wait.wait {
+        davit_admin::await_gone(client, &spare, patience).await?;
+        await_ready(client, name, Some(version), command.wait.wait_time).await?;
+    }
+    Ok(())
+}
+
+async fn remove_versions(client: &Client, name: &str, versions: &[ObjectKey]) -> Result<()> {
+    let dropped = davit_admin::remove_versions(client, name, versions).await?;
+    versions.iter().for_each(|key| output::result(format_args!("{key} deleted")));
     for field in dropped {
         output::warning(format_args!(
             "spec.arguments.{field} is removed, as no version has such a parameter"
         ));
-    }
-    if command.wait.wait {
-        davit_admin::await_gone(client, &spare, patience).await?;
-        await_ready(client, name, Some(version), command.wait.wait_time).await?;
     }
     Ok(())
 }
@@ -197,8 +207,13 @@ pub async fn uninstall(cluster: &Cluster, command: Uninstall) -> Result<()> {
     let kept =
         prospects().await.unwrap_or_default().into_iter().filter(|prospect| prospect.fate == Fate::Keep);
     let kept: Vec<_> = kept.map(|prospect| prospect.key).collect();
-    let keys = davit_admin::uninstall_operator(client, name, version).await?;
-    keys.iter().for_each(|key| output::result(format_args!("{key} deleted")));
+    let keys = &proposal.remove;
+    if version.is_some() {
+        remove_versions(client, name, keys).await?;
+    } else {
+        let keys = davit_admin::uninstall_operator(client, name, None).await?;
+        keys.iter().for_each(|key| output::result(format_args!("{key} deleted")));
+    }
     if !kept.is_empty() {
         output::note(format_args!("These are kept: {}", davit_api::condition::some_of(&kept, 5)));
     }
@@ -211,7 +226,7 @@ pub async fn uninstall(cluster: &Cluster, command: Uninstall) -> Result<()> {
         ));
     }
     if command.wait.wait {
-        davit_admin::await_gone(client, &keys, Duration::from_secs(command.wait.wait_time)).await?;
+        davit_admin::await_gone(client, keys, Duration::from_secs(command.wait.wait_time)).await?;
     }
     Ok(())
 }

@@ -172,13 +172,15 @@ fn an_instance_leaves_what_is_not_its_predecessors_and_does_not_fight() {
     // An adoption that fails, and is given up, costs the predecessor nothing.
     let selector = json!({"selector": {"matchLabels": {"old": "1"}}, "template": {"metadata": {"labels": {"old": "1"}}}});
     let unfit = leave(&lab, "b", &old_app, json!({"spec": selector}));
+    let healthy = leave(&lab, "b", &config_map("config", "new"), json!({}));
     lab.put("b", json!({}));
     lab.stalled("b", "immutable");
     assert_eq!(
         dry_run(&lab, &["uninstall", "--instance", "b"]),
-        ["release Deployment/b-app", "delete ConfigMap/b-config"]
+        ["release Deployment/b-app", "release ConfigMap/b-config"]
     );
     lab.davit(&["uninstall", "--instance", "b", "--wait"]).ok();
+    assert_eq!(marks_of(&lab.get("ConfigMap", "b-config")), marks_of(&healthy));
     let after = lab.get("Deployment", "b-app");
     assert_eq!(
         (after.uid(), &after["spec"], &after["metadata"]["labels"]),
@@ -263,4 +265,35 @@ fn a_rollback_to_a_version_without_the_bundle_hands_it_back() {
     adopted();
     lab.kubectl(&["delete", "cm", "admins"]).ok();
     lab.until("ConfigMap", "admins", |map| map.label(marks::MANAGED).is_some());
+}
+
+#[test]
+fn an_operator_that_has_not_made_it_gives_back_all_that_it_took() {
+    let lab = Lab::new("adopt-unwell");
+    let version = |version: &str, simulate: &str| {
+        let package = lab.package(version).alone().group(
+            "one",
+            &[config_map("one", "1"), deployment("app", simulate, "", "")],
+            "",
+        );
+        package
+            .group("two", &[config_map("two", "1")], "")
+            .with(&format!("clusterResources:\n adopt: {ADOPT}"))
+    };
+    let theirs = ["one", "two"].map(|name| leave(&lab, &lab.name, &config_map(name, "1"), json!({})));
+    let are_theirs = || {
+        theirs.iter().for_each(|map| assert_eq!(marks_of(&lab.get("ConfigMap", map.name())), marks_of(map)))
+    };
+    lab.install(&version("1.0.0", "hold"));
+    lab.operator_is("Reconciling", "Deployment/adopt-unwell-app: 0 of 1");
+    lab.davit(&["uninstall", "--operator", &lab.name, "--wait"]).ok();
+    are_theirs();
+
+    // A release waits for no group's health.
+    lab.provide(&version("1.0.0", "ok"), "1.0.0");
+    lab.install(&version("2.0.0", "hold"));
+    lab.set_operator(json!({"defaultVersion": "2.0.0"}));
+    lab.operator_is("Reconciling", "group one");
+    lab.davit(&["release", "--operator", &lab.name, "--wait"]).ok();
+    are_theirs();
 }

@@ -187,8 +187,22 @@ fn data_outlives_the_operator_and_a_job_runs_once() {
     lab.kubectl(&["annotate", "operator.davit.dev", "cr-data", &leave]).ok();
     lab.operator_is("Ready", "");
 
+    // Replacing the Operator takes its annotations, and none of what it knows.
+    let bare = json!({"apiVersion": "davit.dev/v1", "kind": "Operator", "metadata": {"name": "cr-data"}, "spec": {"arguments": {"zone": "b"}}});
+    lab.kubectl(&["replace", "-f", &lab.file("bare.json", &bare.to_string())]).ok();
+    lab.operator_is("Stalled", "is immutable");
+
     let disk = lab.get("PersistentVolumeClaim", "cr-data-disk");
     lab.davit(&["uninstall", "--operator", "cr-data", "--wait"]).ok();
+    lab.kubectl(&["-n", "davit-system", "get", "cm", "cr-data.ledger"]).fails_with("not found");
+
+    // What it retained is no other operator's to take.
+    let other = Lab::new("cr-data-other");
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: token, namespace: cr-data}\n";
+    other.provide(&other.package("1.0.0").alone().group("all", &[secret.into()], ""), "1.0.0");
+    other.operator_is("Ready", "Secret/token is what Operator cr-data left behind");
+    other.davit(&["uninstall", "--operator", "cr-data-other", "--wait"]).ok();
+
     lab.provide(&package, "1.0.0");
     assert_eq!(lab.get("PersistentVolumeClaim", "cr-data-disk").uid(), disk.uid());
     assert_eq!(lab.get("Secret", "token")["data"], token);
@@ -230,7 +244,7 @@ fn the_commands_take_the_administrators_arguments_and_refuse_bad_ones() {
     assert_eq!(value(&lab, "a").as_deref(), Some("2"));
 
     // A version that does not come up takes nothing with it.
-    let stuck = version("2.0.0", "", "hold");
+    let stuck = version("2.0.0", "", "ok").group("stuck", &[deployment("stuck", "hold", "", "")], "");
     lab.davit(&["upgrade", stuck.path(), "--wait-time", "1"])
         .fails_with("The other versions are still installed");
     let third = version("3.0.0", "", "ok");
@@ -239,5 +253,27 @@ fn the_commands_take_the_administrators_arguments_and_refuse_bad_ones() {
     assert_eq!(
         (&operator["status"]["versions"], &operator["spec"]["arguments"]),
         (&json!(["3.0.0"]), &json!({"size": 2}))
+    );
+}
+
+#[test]
+fn a_version_that_goes_before_its_successor_comes_takes_nothing_with_it() {
+    let lab = Lab::new("cr-gitops");
+    let version = |version: &str| lab.package(version).alone().group("all", &[config_map("a", version)], "");
+    lab.provide(&version("1.0.0"), "1.0.0");
+    let uid = becomes(&lab, "a", "1.0.0").uid().to_owned();
+    lab.set_operator(json!({"defaultVersion": "2.0.0", "deletionPolicy": "Orphan"}));
+    lab.kubectl(&["delete", "operatorversion", "cr-gitops-1.0.0"]).ok();
+    lab.install(&version("2.0.0"));
+    assert_eq!(becomes(&lab, "a", "2.0.0").uid(), uid);
+
+    lab.kubectl(&["delete", "operatorversion", "cr-gitops-2.0.0"]).ok();
+    lab.kubectl(&["delete", "operator.davit.dev", "cr-gitops"]).ok();
+    assert_eq!(lab.get("ConfigMap", "cr-gitops-a").annotation(marks::HOLDERS), Some(""));
+    lab.provide(&version("2.0.0"), "2.0.0");
+    let again = lab.get("ConfigMap", "cr-gitops-a");
+    assert_eq!(
+        (again.uid(), again.annotation(marks::HOLDERS)),
+        (&*uid, Some("Operator.davit.dev//cr-gitops"))
     );
 }

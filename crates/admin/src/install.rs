@@ -82,14 +82,21 @@ pub async fn install_with(
     };
     match work.await {
         Ok(()) => Ok(installed),
-        Err(error) => Err(installed.undo(client, error).await),
+        Err(error) => Err(installed.undo(client, package, error).await),
     }
 }
 
 impl Installed {
     /// Takes back what was created, so that a failure leaves nothing half-installed.
-    pub(crate) async fn undo(&self, client: &Client, error: Error) -> Error {
+    pub(crate) async fn undo(&self, client: &Client, package: &Package, error: Error) -> Error {
         let keys: Vec<_> = self.created.iter().rev().cloned().collect();
+        if let Some(version) =
+            keys.first().filter(|_| package.cluster.iter().any(|c| !c.part.adopt.is_empty()))
+        {
+            return Error::Refused(format!(
+                "{error}\n{version} stays installed, as it may have adopted objects by now."
+            ));
+        }
         match remove(client, &keys).await {
             Ok(()) => {
                 // So that a corrected package can be installed at once. They will go in any case.

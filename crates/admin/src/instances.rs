@@ -215,7 +215,7 @@ pub async fn create(
     }
     match create_patiently(client, &object).await {
         Ok(object) => Ok((installed, Found { owner, object }, warnings)),
-        Err(error) => Err(installed.undo(client, error).await),
+        Err(error) => Err(installed.undo(client, package, error).await),
     }
 }
 
@@ -350,7 +350,7 @@ pub(crate) async fn relocate(
     let installed = install(client, package).await?;
     match change(client, found, package, patch).await {
         Ok((found, _)) => Ok((installed, found, dropped)),
-        Err(error) => Err(installed.undo(client, error).await),
+        Err(error) => Err(installed.undo(client, package, error).await),
     }
 }
 

@@ -118,7 +118,10 @@ pub async fn remove_versions(
     }
     let Some(stored) = find_operator(client, name).await? else { return Ok(Vec::new()) };
     let mut dropped = stored.arguments();
-    dropped.retain(|field, _| stored.parts().all(|part| part.find_parameter(field).is_err()));
+    // Without any cluster resources they do no harm, and a toggle that is off should stay so.
+    dropped.retain(|field, _| {
+        stored.parts().next().is_some() && stored.parts().all(|part| part.find_parameter(field).is_err())
+    });
     dropped.values_mut().for_each(|value| *value = Value::Null);
     if !dropped.is_empty() {
         patch_owner(client, &stored.object.key(), |live| arguments_patch(live, &dropped)).await?;
@@ -126,7 +129,7 @@ pub async fn remove_versions(
     Ok(dropped.into_keys().collect())
 }
 
-/// Waits until an Operator is ready, with this version among its own if one is given, and returns it.
+/// Waits until an Operator is ready, or only this version of it, and returns the Operator.
 pub async fn await_operator(
     client: &Client,
     name: &str,
@@ -136,29 +139,31 @@ pub async fn await_operator(
 ) -> Result<Value, Error> {
     let (key, started) = (Owner::operator(name).key, Instant::now());
     loop {
-        let Some(object) = client.get(&key).await? else { return refuse(format!("{key} was deleted")) };
-        let is_current = object.int(&["status", "observedGeneration"]) >= object.generation()
-            && version
-                .is_none_or(|version| object.items(&["status", "versions"]).iter().any(|v| v == version));
+        // The Operator's status is written last, so a version's that is read after it is no older.
+        let Some(operator) = client.get(&key).await? else { return refuse(format!("{key} was deleted")) };
+        let subject = version.map_or(key.clone(), |version| version_key(name, version));
+        let Some(object) = client.get(&subject).await? else {
+            return refuse(format!("{subject} was deleted"));
+        };
+        let is_listed =
+            |version| operator.items(&["status", "versions"]).iter().any(|other| other == version);
+        let is_current = operator.int(&["status", "observedGeneration"]) >= operator.generation()
+            && version.is_none_or(is_listed);
+        if let Some(stalled) = object.holds(STALLED).filter(|c| {
+            is_current || version.is_some_and(|v| !is_listed(v)) && c["reason"] == "InvalidPackage"
+        }) {
+            return refuse(format!("{subject} is stalled: {}", stalled.text(&["message"])));
+        }
         let ready = object.condition(READY).filter(|_| is_current);
+        if ready.is_some_and(|ready| ready["status"] == "True") {
+            return Ok(client.get(&key).await?.unwrap_or(operator));
+        }
         let message = ready.map_or(UNSEEN, |ready| ready.text(&["message"]));
-        let stored = version.filter(|_| !is_current).map(|version| version_key(name, version));
-        let stored = if let Some(key) = stored { client.get(&key).await? } else { None };
-        let unusable = stored
-            .as_ref()
-            .and_then(|stored| stored.holds(STALLED))
-            .filter(|c| c["reason"] == "InvalidPackage");
-        if let Some(stalled) = object.holds(STALLED).filter(|_| is_current).or(unusable) {
-            return refuse(format!("{key} is stalled: {}", stalled.text(&["message"])));
-        }
-        if is_current && object.holds(READY).is_some() {
-            return Ok(object);
-        }
         if started.elapsed() >= patience {
             return refuse(format!("still not done after {} s: {message}", patience.as_secs()));
         }
         show(message);
-        client.await_change(&key, object.resource_version(), REFRESH).await;
+        client.await_change(&key, operator.resource_version(), REFRESH).await;
     }
 }
 

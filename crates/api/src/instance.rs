@@ -58,6 +58,11 @@ impl Owner {
         GroupKind::run().named(self.home(), &format!("{}{sequence}", self.run_prefix()))
     }
 
+    /// Where an Operator keeps a copy of its ledger, as an instance does in its runs.
+    pub fn spare_key(&self) -> ObjectKey {
+        GroupKind::new("", "ConfigMap").named(self.home(), &format!("{}ledger", self.run_prefix()))
+    }
+
     pub fn seed_key(&self) -> ObjectKey {
         GroupKind::new("", "Secret").named(self.home(), &format!("{}davit", self.run_prefix()))
     }

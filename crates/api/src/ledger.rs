@@ -203,6 +203,9 @@ pub struct Entry {
     /// If it has a predecessor: the start of its UID. With that UID and the predecessor's marks, it was taken back.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub claimed: String,
+    /// Whether it was adopted by a plan or a version that has yet to succeed. Until then it is not Davit's to delete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_trial: bool,
     /// For a cluster resource: the version whose form it has.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,

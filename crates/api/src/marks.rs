@@ -22,6 +22,8 @@ pub const HOLDERS: &str = "davit.dev/holders";
 pub const DIGEST: &str = "davit.dev/digest";
 /// Annotation on such an object: `HOLDER=DIGEST`, for each holder that waits for other content.
 pub const WANTED: &str = "davit.dev/wanted";
+/// Annotation on such an object: the Operators that let go of it and meant it to stay, separated by commas.
+pub const LEFT_BY: &str = "davit.dev/left-by";
 /// Annotation on an adopted object: what it [gets back](crate::adoption::Saved) when it is released.
 pub const ADOPTED: &str = "davit.dev/adopted";
 /// Annotation on an object: the [signatures](crate::adoption::Signature) by which it shows to be taken back.

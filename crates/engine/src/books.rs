@@ -58,7 +58,7 @@ pub(crate) fn delete_runs(world: &World, owner: &Owner, runs: &[Run]) -> Result<
     stored.filter_map(Result::transpose).map(|object| object.map(Action::delete)).collect()
 }
 
-/// The latest of the instance's ledger and its runs' copies.
+/// The latest of the owner's ledger and its copies.
 pub(crate) fn current_ledger(
     world: &World,
     owner: &Owner,
@@ -71,6 +71,11 @@ pub(crate) fn current_ledger(
     for run in overtaken.chain(runs.last()) {
         let object = world.object(&owner.run_key(run.spec.sequence))?;
         all.extend(object.and_then(|object| Ledger::read(object, owner).ok().flatten()));
+    }
+    if owner.is_operator() {
+        all.extend(
+            world.object(&owner.spare_key())?.and_then(|spare| Ledger::read(spare, owner).ok().flatten()),
+        );
     }
     Ok(all.into_iter().max_by_key(|ledger| ledger.revision).unwrap_or_else(|| Ledger::new(owner)))
 }

@@ -1,10 +1,11 @@
 //! Deleting an instance: its `cleanup` plan, then its inventory, then its runs, then its finalizer.
 
 use davit_api::condition::Verdict;
-use davit_api::ledger::{Entry, EntryState};
+use davit_api::ledger::Entry;
 use davit_api::run::{Cause, Inputs, State};
 use davit_api::{DeletionPolicy, GroupKind, Instance, Object, marks};
 use davit_package::CLEANUP;
+use davit_render::kinds;
 
 use crate::action::finalizer_patch;
 use crate::books::{Books, delete_runs};
@@ -133,10 +134,9 @@ fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, 
 
 /// Custom resources go first, while whatever serves their finalizers still runs. Data goes last.
 fn wave(entry: &Entry) -> u8 {
-    let group = &entry.key.group;
     match () {
         () if entry.data => 2,
-        () if group.contains('.') && !group.ends_with(".k8s.io") => 0,
+        () if kinds::is_custom(&entry.key.group) => 0,
         () => 1,
     }
 }
@@ -152,9 +152,9 @@ fn remove_inventory(books: &mut Books, policy: DeletionPolicy) -> Result<Health,
             if wave(entry) == now {
                 let mut remover = Remover { books, purpose: PURPOSE };
                 // Clearing up after an adoption that failed must not cost the predecessor its objects.
-                all.push(match entry.state {
-                    EntryState::Intended => remover.give_up(&entry.key, data)?,
-                    _ => remover.remove(&entry.key, data)?,
+                all.push(match entry.on_trial {
+                    true => remover.give_up(&entry.key, data)?,
+                    false => remover.remove(&entry.key, data)?,
                 });
             }
             if now == 2 && data == Data::Delete {

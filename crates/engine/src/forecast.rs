@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::books::{Books, Opened};
 use crate::ownership::{self, Claim};
-use crate::remove::Data;
+use crate::remove::{Data, is_left_by_another};
 use crate::{Need, Query, World, adopt, apply, progress};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,20 +65,29 @@ pub(crate) fn arrival(books: &Books, key: &ObjectKey, claim: &Claim) -> (Fate, S
     }
 }
 
-/// The fate of one that is not, if it is still there. Without `data`, everything stays.
+/// The fate of one that is not, if anything of it is still there.
 pub(crate) fn departure(
     books: &Books,
     entry: &Entry,
     goes_back: bool,
-    data: Option<Data>,
+    data: Data,
 ) -> Result<Option<Prospect>, Need> {
+    let (is_data, has_claims) = (entry.data || entry.keep, !entry.claims.is_empty());
     let (fate, note) = match ownership::classify(books.world.object(&entry.key)?, books.owner) {
-        claim if goes_back && adopt::is_returnable(&claim) => (Fate::HandBack, ""),
-        Claim::Ours(_) if data.is_none() => (Fate::Keep, ""),
-        Claim::Ours(_) if (entry.data || entry.keep) && data != Some(Data::Delete) => {
-            (Fate::Keep, "it holds data")
+        claim
+            if (goes_back || matches!(claim, Claim::Predecessor { .. })) && adopt::is_returnable(&claim) =>
+        {
+            (Fate::HandBack, "")
         }
+        Claim::Ours(_) if data == Data::Orphan => (Fate::Keep, ""),
+        Claim::Ours(_) if is_data && data != Data::Delete => (Fate::Keep, "it holds data"),
+        Claim::Ours(live) if is_data && is_left_by_another(live, books.owner) => {
+            (Fate::Keep, "another operator retained it")
+        }
+        Claim::Ours(_) if has_claims && data == Data::Delete => (Fate::Delete, "with its claims"),
+        Claim::Ours(_) if has_claims => (Fate::Delete, "its claims are kept"),
         Claim::Ours(_) => (Fate::Delete, ""),
+        Claim::Absent if has_claims && data == Data::Delete => (Fate::Delete, "the claims that it left"),
         Claim::Shared { holding: true, .. } => (Fate::Keep, "others hold it too"),
         _ => return Ok(None),
     };
@@ -143,12 +152,9 @@ pub fn forecast_plan(
             .iter()
             .filter(|e| !wanted.contains(&e.key) && !e.operation && !e.is_leftover())
         {
-            prospects.extend(departure(
-                &books,
-                entry,
-                plan.predecessors.is_empty() && !entry.data,
-                Some(Data::Keep),
-            )?);
+            let adopts =
+                plan.predecessors.iter().any(|rule| rule.covers(entry.key.type_name())) && !entry.on_trial;
+            prospects.extend(departure(&books, entry, !adopts && !entry.data, Data::Keep)?);
         }
         Ok(prospects)
     })
@@ -161,30 +167,21 @@ pub fn forecast_end(
     object: &Value,
     release: bool,
 ) -> Result<Result<Vec<Prospect>, String>, Need> {
-    let release = release || adopt::is_released(object);
-    let data = match Instance::read(object).unwrap_or_default().settings.deletion_policy {
-        DeletionPolicy::Retain if !release => Some(Data::Leave),
-        DeletionPolicy::Delete if !release => Some(Data::Delete),
-        _ => None,
-    };
+    let mut ending = object.clone();
+    ending.set(&["metadata", "deletionTimestamp"], "soon");
     with_books(world, owner, object, |books| {
-        let mut prospects = Vec::new();
-        for entry in &books.ledger.inventory {
-            let goes_back = release || data.is_some() && entry.state == EntryState::Intended;
-            prospects.extend(departure(&books, entry, goes_back, data)?.map(
-                |prospect| match prospect.fate {
-                    Fate::Delete if !entry.claims.is_empty() => {
-                        let note = if data == Some(Data::Delete) {
-                            "with its claims"
-                        } else {
-                            "its claims are kept"
-                        };
-                        Prospect { note: note.into(), ..prospect }
-                    }
-                    _ => prospect,
-                },
-            ));
-        }
-        Ok(prospects)
+        let release = release || adopt::gives_up(&ending, &books.ledger);
+        let data = match Instance::read(object).unwrap_or_default().settings.deletion_policy {
+            DeletionPolicy::Retain if !release => Data::Leave,
+            DeletionPolicy::Delete if !release => Data::Delete,
+            _ => Data::Orphan,
+        };
+        let goes_back = |entry: &Entry| release || data != Data::Orphan && entry.on_trial;
+        books
+            .ledger
+            .inventory
+            .iter()
+            .filter_map(|e| departure(&books, e, goes_back(e), data).transpose())
+            .collect()
     })
 }

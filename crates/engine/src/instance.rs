@@ -52,7 +52,7 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
             (books.ledger.running, books.ledger.resumed, books.milestone) = (None, None, true);
             Verdict::waiting("PlanCancelled", message)
         }
-        Ok(instance) if adopt::is_released(object) => adopt::release(&mut books, instance)?,
+        Ok(instance) if adopt::gives_up(object, &books.ledger) => adopt::release(&mut books, instance)?,
         Ok(instance) if object.is_terminating() => deletion::advance(&mut books, &instance)?,
         Ok(instance) => steer(&mut books, &instance)?,
     };

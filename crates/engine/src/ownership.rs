@@ -42,8 +42,11 @@ pub(crate) fn classify<'a>(live: Option<&'a Value>, owner: &Owner) -> Claim<'a> 
             let (ours, others): (Vec<_>, Vec<_>) =
                 holders.split(',').filter(|holder| !holder.is_empty()).partition(|holder| *holder == mark);
             let holding = !ours.is_empty();
-            if holding && others.is_empty() {
+            let is_left = !holding && others.is_empty() && live.annotation(marks::LEFT_BY).is_some();
+            if holding && others.is_empty() || is_left && leavers(live).any(|leaver| leaver == mark) {
                 Claim::Ours(live)
+            } else if is_left {
+                Claim::Foreign { owner: None }
             } else {
                 Claim::Shared { live, holding, others }
             }
@@ -99,4 +102,19 @@ pub(crate) fn mark(object: &mut Value, owner: &Owner, live: Option<&Value>) {
 
 pub(crate) fn set_holders(live: &Value, holders: &[&str]) -> Action {
     Action::patch(live, json!({"metadata": {"annotations": {marks::HOLDERS: holders.join(",")}}}))
+}
+
+pub(crate) fn leavers(live: &Value) -> impl Iterator<Item = &str> {
+    live.annotation(marks::LEFT_BY).unwrap_or_default().split(',').filter(|mark| !mark.is_empty())
+}
+
+/// Leaves an object to its `others` holders, if any. What an Operator leaves, none but itself may take or delete.
+pub(crate) fn leave(live: &Value, owner: &Owner, others: &[&str]) -> Action {
+    let (mark, mut patch) = (owner.mark(), Value::Null);
+    patch.annotate(marks::HOLDERS, others.join(","));
+    if owner.is_operator() {
+        let all: Vec<_> = leavers(live).filter(|leaver| *leaver != mark).chain([mark.as_str()]).collect();
+        patch.annotate(marks::LEFT_BY, all.join(","));
+    }
+    Action::patch(live, patch)
 }

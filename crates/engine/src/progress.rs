@@ -1,7 +1,7 @@
 //! Takes a run through its phases and steps, and ends it.
 
 use davit_api::condition::{Verdict, clip};
-use davit_api::ledger::{Entry, Retreat, Sequel};
+use davit_api::ledger::{Entry, EntryState, Retreat, Sequel};
 use davit_api::run::{Cause, PhaseStatus, State, StepStatus};
 use davit_api::{DeletionPolicy, Instance, Object, ObjectKey, Owner, Run};
 use davit_package::{Strategy, Version};
@@ -191,6 +191,13 @@ impl Runner<'_> {
         } else if !self.run.is_aside() {
             let attempt = self.attempt(books);
             attempt.settle(&mut books.ledger)?;
+            if books.ledger.settled.is_some() {
+                books
+                    .ledger
+                    .inventory
+                    .iter_mut()
+                    .for_each(|entry| entry.on_trial &= entry.state != EntryState::Standing);
+            }
             prune::survey(books, self, &attempt.inputs)?;
         }
         if matches!(spec.cause, Cause::Operation { .. }) {

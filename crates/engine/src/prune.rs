@@ -126,7 +126,9 @@ pub(crate) fn prune(books: &mut Books) -> Result<Health, Need> {
     for key in &keys {
         let before = books.writes.len();
         // A version that knows nothing of the predecessor has no say in what becomes of its objects.
-        let adopts = books.package.as_ref().is_some_and(|package| !package.adopt.is_empty());
+        let adopts =
+            books.package.iter().flat_map(|package| &package.adopt).any(|rule| rule.covers(key.type_name()))
+                && books.ledger.entry(key).is_some_and(|entry| !entry.on_trial);
         let mut remover = Remover { books, purpose: "prune" };
         let health =
             if adopts { remover.remove(key, Data::Keep)? } else { remover.give_up(key, Data::Keep)? };

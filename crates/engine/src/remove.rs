@@ -1,7 +1,7 @@
 //! Removes one object, if it is ours and is not data.
 
 use davit_api::ledger::EntryState;
-use davit_api::{Object, ObjectKey, marks};
+use davit_api::{Object, ObjectKey, Owner, marks};
 use davit_render::kinds;
 use serde_json::{Value, json};
 
@@ -18,6 +18,12 @@ pub(crate) enum Data {
     Keep,
     /// It stays, and the owner is going: an object with holders loses this one.
     Leave,
+    /// As `Leave`, and all else stays too.
+    Orphan,
+}
+
+pub(crate) fn is_left_by_another(live: &Value, owner: &Owner) -> bool {
+    ownership::leavers(live).any(|leaver| leaver != owner.mark())
 }
 
 pub(crate) struct Remover<'a, 'w> {
@@ -29,7 +35,8 @@ impl Remover<'_, '_> {
     /// Healthy once there is nothing left to do.
     pub fn remove(&mut self, key: &ObjectKey, data: Data) -> Result<Health, Need> {
         let Books { world, owner, .. } = *self.books;
-        let is_data = kinds::holds_data(key.type_name())
+        let is_data = data == Data::Orphan
+            || kinds::holds_data(key.type_name())
             || self.books.ledger.entry(key).is_some_and(|entry| entry.data || entry.keep);
         // What an operation deletes of the instance's own comes back when it ends.
         let borrower = self.books.run.as_ref().filter(|run| run.is_temporary()).map(|run| run.spec.sequence);
@@ -38,6 +45,12 @@ impl Remover<'_, '_> {
         if let Some((entry, run)) = lent.zip(borrower).filter(|(entry, run)| entry.borrowed != *run) {
             (entry.borrowed, self.books.milestone) = (run, true);
         }
+        let data = match world.object(key)? {
+            // Another operator's retained data may be in it.
+            Some(live) if is_data && data == Data::Delete && is_left_by_another(live, owner) => Data::Leave,
+            _ if data == Data::Orphan => Data::Leave,
+            _ => data,
+        };
         let action = match ownership::classify(world.object(key)?, owner) {
             Claim::Ours(live)
                 if data != Data::Delete && !is_data && key.type_name() == ("apps", "StatefulSet") =>
@@ -49,14 +62,25 @@ impl Remover<'_, '_> {
             }
             Claim::Ours(live) if !is_data || data == Data::Delete => Action::delete(live),
             Claim::Ours(_) | Claim::Absent | Claim::Foreign { .. } if borrowed => return Ok(Health::Healthy),
-            Claim::Ours(live) if data == Data::Leave && live.annotation(marks::HOLDERS).is_some() => {
-                ownership::set_holders(live, &[])
+            Claim::Ours(live)
+                if data == Data::Leave
+                    && live.annotation(marks::HOLDERS).is_some_and(|all| !all.is_empty()) =>
+            {
+                ownership::leave(live, owner, &[])
             }
             Claim::Ours(_) => {
                 self.books
                     .warn(&format!("{key} holds data, so it is kept; deletionPolicy Delete would remove it"));
                 self.set_aside(key);
                 return Ok(Health::Healthy);
+            }
+            Claim::Predecessor { .. }
+                if !borrowed && let Some(health) = adopt::hand_back(self.books, key)? =>
+            {
+                return Ok(health);
+            }
+            Claim::Shared { live, holding: true, others } if is_data && data == Data::Leave => {
+                ownership::leave(live, owner, &others)
             }
             Claim::Shared { live, holding: true, others } => ownership::set_holders(live, &others),
             Claim::Terminating { live, ours: true } => return Ok(health::terminating(live).about(key)),

@@ -98,6 +98,22 @@ pub enum Need {
     ServerVersion,
 }
 
+/// Does `work` for each item. If several need a whole object, all are asked for at once.
+pub(crate) fn gather<'i, T, R>(
+    items: &'i [T],
+    mut work: impl FnMut(&'i T) -> Result<R, Need>,
+) -> Result<Vec<R>, Need> {
+    let (mut done, mut wholes) = (Vec::new(), Vec::new());
+    for item in items {
+        match work(item) {
+            Ok(result) => done.push(result),
+            Err(Need::Wholes(keys)) => wholes.extend(keys),
+            Err(need) => return Err(need),
+        }
+    }
+    if wholes.is_empty() { Ok(done) } else { Err(Need::Wholes(wholes)) }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Query {
     pub kind: GroupKind,

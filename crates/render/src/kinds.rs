@@ -25,6 +25,11 @@ pub fn holds_data(type_name: (&str, &str)) -> bool {
     )
 }
 
+/// Whether a group's objects are served by a controller that someone has installed.
+pub fn is_custom(group: &str) -> bool {
+    group.contains('.') && !group.ends_with(".k8s.io")
+}
+
 /// For use offline only. In a cluster, discovery decides.
 pub(crate) fn is_cluster_scoped(type_name: (&str, &str)) -> bool {
     matches!(

@@ -14,6 +14,7 @@ use crate::books::Books;
 use crate::health::Health;
 use crate::ownership::{self, Claim};
 use crate::volumes::brief;
+use crate::world::gather;
 use crate::{Action, Event, Need, Outcome, deletion, drift, ongoing};
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -99,6 +100,9 @@ pub(crate) fn claim(
     if let Some(pause) = drift::fight(books, &key) {
         return Ok(pause);
     }
+    if let Some(entry) = books.ledger.entry_mut(&key).filter(|entry| !entry.on_trial) {
+        (entry.on_trial, books.milestone) = (true, true);
+    }
     let mut patch = patches::claim(world.whole(&key)?, wanted, rule, books.owner);
     annotations.iter().for_each(|(name, value)| patch.annotate(name, value.as_str()));
     let mut action = Action::patch(live, patch);
@@ -106,10 +110,10 @@ pub(crate) fn claim(
     Ok(propose(books, CLAIM, action, "being adopted"))
 }
 
-/// Whether handing it back would change it: it was adopted and is ours alone, or was taken back and has our marks.
+/// Whether handing it back would change it: it was adopted and we hold it, or was taken back and has our marks.
 pub(crate) fn is_returnable(claim: &Claim) -> bool {
     match claim {
-        Claim::Ours(live) => Saved::read(live).is_some(),
+        Claim::Ours(live) | Claim::Shared { live, holding: true, .. } => Saved::read(live).is_some(),
         Claim::Predecessor { live, .. } => live.annotation(marks::PREDECESSORS).is_some(),
         _ => false,
     }
@@ -120,6 +124,12 @@ pub(crate) fn hand_back(books: &mut Books, key: &ObjectKey) -> Result<Option<Hea
     let claim = ownership::classify(books.world.object(key)?, books.owner);
     if !is_returnable(&claim) {
         return Ok(None);
+    }
+    if let Claim::Shared { live, others, .. } = &claim {
+        // The last holder hands it back.
+        return Ok(Some(
+            propose(books, HAND_BACK, ownership::set_holders(live, others), "being given up").about(key),
+        ));
     }
     let whole = books.world.whole(key)?;
     let mut action = patches::hand_back(books.world, whole, matches!(claim, Claim::Ours(_)))?;
@@ -132,7 +142,27 @@ pub(crate) fn is_released(owner: &Value) -> bool {
     owner.annotation(marks::RELEASE) == Some("true")
 }
 
-/// The decision for an instance that is to give up what it adopted.
+/// Whether an instance is to give up what it adopted: on request, or as it is deleted before it has ever worked.
+/// The predecessor's objects may need what it made, and `cleanup` must not get at their data.
+pub(crate) fn gives_up(object: &Value, ledger: &Ledger) -> bool {
+    let has_failed = ledger.settled.is_none() && ledger.inventory.iter().any(|entry| entry.on_trial);
+    is_released(object) || object.is_terminating() && has_failed
+}
+
+/// Hands back all that was adopted, and says which objects are others' by now.
+pub(crate) fn hand_back_all(books: &mut Books) -> Result<(Health, Vec<ObjectKey>), Need> {
+    let mut keys: Vec<_> = books.ledger.inventory.iter().map(|entry| entry.key.clone()).collect();
+    let Books { world, owner, .. } = *books;
+    world.require(&keys, Need::Objects)?;
+    let all = gather(&keys, |key| hand_back(books, key))?;
+    keys.retain(|key| {
+        let claim = ownership::classify(world.object(key).ok().flatten(), owner);
+        matches!(claim, Claim::Foreign { .. } | Claim::Shared { holding: false, .. })
+    });
+    Ok((Health::worst(all.into_iter().flatten()), keys))
+}
+
+/// The decision for an instance that [gives up](gives_up).
 pub(crate) fn release(books: &mut Books, mut instance: Instance) -> Result<Verdict, Need> {
     if books.run.is_some() {
         return ongoing::stop(books, &instance, State::Superseded, "the instance is being released");
@@ -140,19 +170,14 @@ pub(crate) fn release(books: &mut Books, mut instance: Instance) -> Result<Verdi
     if drift::give_back(books)? {
         return Ok(Verdict::waiting("Releasing", "putting back what an operation changed"));
     }
-    let keys: Vec<_> = books.ledger.inventory.iter().map(|entry| entry.key.clone()).collect();
-    books.world.require(&keys, Need::Objects)?;
-    let mut all = Vec::new();
-    for key in &keys {
-        all.extend(hand_back(books, key)?);
-        if matches!(ownership::classify(books.world.object(key)?, books.owner), Claim::Foreign { .. }) {
-            // If the instance takes up its work again, `deploy` adopts it anew.
-            let ledger = &mut books.ledger;
-            ledger.inventory.retain(|entry| entry.key != *key);
-            (ledger.settled, ledger.failure, ledger.retreat, ledger.sequel) = Default::default();
-        }
+    let (health, gone) = hand_back_all(books)?;
+    if !gone.is_empty() && !books.object.is_terminating() {
+        // If the instance takes up its work again, `deploy` adopts them anew.
+        let ledger = &mut books.ledger;
+        ledger.inventory.retain(|entry| !gone.contains(&entry.key));
+        (ledger.settled, ledger.failure, ledger.retreat, ledger.sequel) = Default::default();
     }
-    Ok(match Health::worst(all) {
+    Ok(match health {
         Health::Healthy if books.object.is_terminating() => {
             instance.settings.deletion_policy = DeletionPolicy::Orphan;
             deletion::advance(books, &instance)?

@@ -3,7 +3,7 @@
 use davit_api::condition::Standing;
 use davit_api::{Object, Owner, marks};
 
-use super::keep::digest;
+use super::keep::{digest, has_run};
 use super::wanted::Wanted;
 use super::{Catalog, definitions, retire};
 use crate::books::{Books, Opened};
@@ -19,7 +19,9 @@ pub fn forecast(world: &World, operator: &str) -> Result<Result<Vec<Prospect>, S
         return Ok(Err(format!("there is no Operator {operator}")));
     };
     let Opened::Books(mut books) = Books::open(world, owner, object, Vec::new())? else {
-        return Ok(Err(format!("the records of the Operator {operator} need a later release of Davit")));
+        return Ok(Err(format!(
+            "the records of the Operator {operator} are not up to date; is `davit controller` running?"
+        )));
     };
     let catalog = Catalog::read(world, object)?;
     let wanted = Wanted::survey(&mut books, &catalog, true)?;
@@ -27,11 +29,11 @@ pub fn forecast(world: &World, operator: &str) -> Result<Result<Vec<Prospect>, S
         wanted.winners.keys().chain(books.ledger.inventory.iter().map(|entry| &entry.key)),
         Need::Objects,
     )?;
-    let mut prospects = Vec::new();
+    let (mut prospects, is_released) = (Vec::new(), adopt::is_released(object));
     for (position, edition) in wanted.editions.iter().enumerate() {
         let rendering = match &edition.rendering {
             Ok(rendering) => rendering,
-            Err(verdict) if verdict.standing == Standing::Stalled => {
+            Err(verdict) if verdict.standing == Standing::Stalled && !is_released => {
                 return Ok(Err(format!("version {}: {}", edition.version(), verdict.message)));
             }
             Err(verdict) => {
@@ -55,6 +57,12 @@ pub fn forecast(world: &World, operator: &str) -> Result<Result<Vec<Prospect>, S
                     (Fate::HandBack, String::new())
                 }
                 (_, Claim::Predecessor { name, .. }) if !group.adopts => (Fate::Skip, format!("{name}'s")),
+                (_, Claim::Absent) if has_run(&books, &want.key, &digest) => continue,
+                (_, Claim::Shared { live, .. })
+                    if !group.adopts && live.annotation(marks::ADOPTED).is_some() =>
+                {
+                    continue;
+                }
                 (_, Claim::Ours(live)) if live.annotation(marks::DIGEST) == Some(&digest) => continue,
                 (_, Claim::Shared { live, holding, others }) => {
                     match next_move(owner, &digest, live, holding, &others) {
@@ -73,8 +81,10 @@ pub fn forecast(world: &World, operator: &str) -> Result<Result<Vec<Prospect>, S
     for exit in retire::exits(&books, &catalog, &wanted, true) {
         let prospect = departure(&books, &exit.entry, exit.goes_back, policy)?;
         prospects.extend(prospect.map(|prospect| match exit.hindrance {
-            Some(note) => Prospect { fate: Fate::Keep, note, ..prospect },
-            None => prospect,
+            Some(note) if !is_released || prospect.fate != Fate::HandBack => {
+                Prospect { fate: Fate::Keep, note, ..prospect }
+            }
+            _ => prospect,
         }));
     }
     Ok(Ok(prospects))

@@ -40,6 +40,15 @@ pub(super) fn digest(want: &Want) -> String {
     ownership::content_digest(&placed(&want.key, want.manifest))
 }
 
+/// Whether it is a Job or a Pod that has done its work in this form.
+pub(super) fn has_run(books: &Books, key: &ObjectKey, digest: &str) -> bool {
+    kinds::is_one_off(key.type_name())
+        && books
+            .ledger
+            .entry(key)
+            .is_some_and(|entry| entry.state == EntryState::Standing && entry.digest == digest)
+}
+
 impl<'w> Keeper<'_, 'w> {
     pub fn keep(&mut self) -> Result<Health, Need> {
         let Books { world, owner, predecessors, .. } = *self.books;
@@ -51,10 +60,9 @@ impl<'w> Keeper<'_, 'w> {
         {
             return Ok(health);
         }
-        let entry = self.books.ledger.entry(key).filter(|entry| entry.state == EntryState::Standing);
-        let (holds_data, has_run) = entry.map_or((false, false), |entry| {
-            (entry.data, kinds::is_one_off(key.type_name()) && entry.digest == digest)
-        });
+        let holds_data =
+            self.books.ledger.entry(key).is_some_and(|e| e.data && e.state == EntryState::Standing);
+        let has_run = has_run(self.books, key, &digest);
         let health = match claim {
             Claim::Absent | Claim::Ours(_) | Claim::Terminating { .. } if has_run => {
                 self.record();
@@ -63,6 +71,9 @@ impl<'w> Keeper<'_, 'w> {
             Claim::Absent if holds_data => return Ok(Health::Blocked(apply::lost(key))),
             Claim::Absent => return self.refresh(None, None, &digest),
             Claim::Ours(live) => return self.refresh(Some(live), None, &digest),
+            Claim::Shared { live, .. } if !self.group.adopts && live.annotation(marks::ADOPTED).is_some() => {
+                return self.skip(live, "another operator's to hand back");
+            }
             Claim::Shared { live, holding, others } => {
                 match next_move(owner, &digest, live, holding, &others) {
                     Move::None => return self.refresh(Some(live), live.annotation(marks::HOLDERS), &digest),
@@ -107,9 +118,14 @@ impl<'w> Keeper<'_, 'w> {
                 Health::Blocked(format!("it belongs to {}", ownership::describe(owner)))
             }
             Claim::Foreign { owner: None } => {
-                return world
-                    .object(key)?
-                    .map_or(Ok(Health::Healthy), |live| self.skip(live, "someone else's"));
+                return world.object(key)?.map_or(Ok(Health::Healthy), |live| {
+                    match ownership::leavers(live).next() {
+                        Some(leaver) => {
+                            self.skip(live, &format!("what {} left behind", ownership::describe(leaver)))
+                        }
+                        None => self.skip(live, "someone else's"),
+                    }
+                });
             }
         };
         Ok(health.about(key))
@@ -166,6 +182,7 @@ impl<'w> Keeper<'_, 'w> {
         let outcome = live.and_then(|_| world.outcome(&changed, key)).or(making);
         let entry = self.record().clone();
         let has_form = |live: &Value| live.annotation(marks::DIGEST) == Some(digest);
+        let is_held = |live: &Value| live.annotation(marks::HOLDERS) != Some("");
         let health = match (outcome, live) {
             (Some(Outcome::Refused(fault)), _) => {
                 self.books.retry = true;
@@ -203,7 +220,10 @@ impl<'w> Keeper<'_, 'w> {
                 )
             }
             (None, Some(live))
-                if has_form(live) && entry.digest == digest && entry.fields == fields::digest(live) =>
+                if has_form(live)
+                    && is_held(live)
+                    && entry.digest == digest
+                    && entry.fields == fields::digest(live) =>
             {
                 return self.watch(live);
             }

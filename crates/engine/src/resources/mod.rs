@@ -9,13 +9,14 @@ mod definitions;
 mod forecast;
 mod keep;
 mod retire;
+mod spare;
 mod walk;
 mod wanted;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use davit_api::condition::{Verdict, some_of};
+use davit_api::condition::{Verdict, clip, some_of};
 use davit_api::ledger::Entry;
 use davit_api::{Object, Owner, marks};
 use davit_package::Package;
@@ -88,23 +89,10 @@ pub(crate) struct Report {
     pub rest: Rest,
 }
 
-/// Does `work` for each item. If several need a whole object, all are asked for at once.
-fn gather<'i, T, R>(items: &'i [T], mut work: impl FnMut(&'i T) -> Result<R, Need>) -> Result<Vec<R>, Need> {
-    let (mut done, mut wholes) = (Vec::new(), Vec::new());
-    for item in items {
-        match work(item) {
-            Ok(result) => done.push(result),
-            Err(Need::Wholes(keys)) => wholes.extend(keys),
-            Err(need) => return Err(need),
-        }
-    }
-    if wholes.is_empty() { Ok(done) } else { Err(Need::Wholes(wholes)) }
-}
-
 /// The report, or the decision that comes before it.
 pub(crate) fn tend(world: &World, owner: &Owner, object: &Value) -> Result<Result<Report, Decision>, Need> {
     let catalog = Catalog::read(world, object)?;
-    let has_any = catalog.staying.iter().any(|package| package.cluster.is_some());
+    let has_any = catalog.staying.iter().chain(&catalog.leaving).any(|package| package.cluster.is_some());
     if !has_any && object.annotation(marks::LEDGER).is_none() {
         return Ok(Ok(Report::default()));
     }
@@ -112,6 +100,11 @@ pub(crate) fn tend(world: &World, owner: &Owner, object: &Value) -> Result<Resul
         Opened::Books(books) => *books,
         Opened::Due(decision) => return Ok(Err(decision)),
     };
+    if !catalog.is_ending
+        && let Some(action) = spare::update(&books)?
+    {
+        return Ok(Err(Decision::one(action)));
+    }
     drift::forget_repairs(&mut books);
     requests::allow_recreation(&mut books);
     if let Some(request) = books.open_request(marks::ADOPT) {
@@ -122,6 +115,12 @@ pub(crate) fn tend(world: &World, owner: &Owner, object: &Value) -> Result<Resul
     Ok(match books.flush()? {
         Opened::Due(decision) => Err(decision),
         Opened::Books(books) => {
+            if catalog.is_ending
+                && report.trouble.is_none()
+                && let Some(action) = spare::remove(&books)?
+            {
+                return Ok(Err(Decision::one(action)));
+            }
             let verdicts = report.trouble.iter_mut().chain(report.troubles.values_mut());
             verdicts.for_each(|verdict| verdict.message = books.mask.text(&verdict.message));
             let Books { retry, until, memory, .. } = *books;
@@ -133,6 +132,13 @@ pub(crate) fn tend(world: &World, owner: &Owner, object: &Value) -> Result<Resul
 fn advance(books: &mut Books, catalog: &Catalog) -> Result<Report, Need> {
     let wanted = Wanted::survey(books, catalog, false)?;
     let mut report = Report::default();
+    // A release waits neither for health nor for a version that renders.
+    let (release, gone) = if adopt::is_released(books.object) {
+        adopt::hand_back_all(books)?
+    } else {
+        (Health::Healthy, Vec::new())
+    };
+    books.ledger.inventory.retain(|entry| !gone.contains(&entry.key));
     let (notes, groups, healths) = Default::default();
     let mut walker = Walker { books, catalog, wanted: &wanted, notes, groups, healths };
     for (position, edition) in wanted.editions.iter().enumerate() {
@@ -159,7 +165,7 @@ fn advance(books: &mut Books, catalog: &Catalog) -> Result<Report, Need> {
             report.held.insert(entry.version.clone(), removal.message().into());
         }
     }
-    let removal = match removal {
+    let removal = match Health::worst([removal, release]) {
         Health::Healthy => None,
         Health::Waiting(message) => Some(Verdict::waiting("Removing", message)),
         Health::Blocked(message) | Health::Failed(message) => Some(Verdict::stalled("Removing", message)),
@@ -173,7 +179,13 @@ fn advance(books: &mut Books, catalog: &Catalog) -> Result<Report, Need> {
     if let Some(hindrance) = exits.iter().find_map(|exit| exit.hindrance.as_ref()) {
         let keys: Vec<_> =
             exits.iter().filter(|exit| exit.hindrance.is_some()).map(|exit| &exit.entry.key).collect();
-        report.remarks.push(format!("no version wants {}, but {hindrance}", some_of(&keys, 3)));
+        let remark = format!("{} will not be deleted while {hindrance}", some_of(&keys, 3));
+        // One of them may be what stands in the way of its successor.
+        if let Some(trouble) = report.trouble.as_mut().filter(|trouble| trouble.reason == "ResourcesBlocked")
+        {
+            trouble.message = clip(&format!("{}; {remark}", trouble.message));
+        }
+        report.remarks.push(remark);
     }
     if !skipped.is_empty() {
         report.remarks.push(format!("left untouched: {}", some_of(&skipped, 3)));

@@ -9,9 +9,10 @@ use serde_json::{Value, json};
 
 use super::keep::{Keeper, Notes};
 use super::wanted::{Edition, Group, Rendering, Want, Wanted};
-use super::{Catalog, definitions, gather};
+use super::{Catalog, definitions};
 use crate::books::Books;
 use crate::health::Health;
+use crate::world::gather;
 use crate::{Need, apply, observe, outputs, restart};
 
 pub(super) struct Walker<'a, 'w> {
@@ -85,6 +86,7 @@ impl<'a, 'w> Walker<'a, 'w> {
             return Ok(Some(Verdict::waiting("OutputMissing", faults.join("; "))));
         }
         let ledger = &mut self.books.ledger;
+        ledger.inventory.iter_mut().for_each(|entry| entry.on_trial &= entry.version != edition.version());
         ledger.resources.provided.insert(edition.version().into(), outputs);
         if rendering.groups.iter().any(|group| !group.objects.is_empty()) {
             ledger.pinned.extend(rendering.pinned.clone());

@@ -79,10 +79,6 @@ pub(super) fn is_later(version: &str, than: &Package) -> bool {
     Version::parse(version).is_some_and(|version| version.is_later_than(&than.version))
 }
 
-pub(super) fn has_group(package: &Package, name: &str) -> bool {
-    package.cluster.as_ref().is_some_and(|cluster| cluster.group(name).is_some())
-}
-
 impl Edition<'_> {
     pub fn version(&self) -> &str {
         self.package.version.as_str()
@@ -115,7 +111,7 @@ impl<'w> Wanted<'w> {
             let rendering = match (&package.cluster, &settings) {
                 (None, _) => Ok(Rendering::default()),
                 (Some(_), Err(message)) => Err(Verdict::stalled("InvalidArguments", message)),
-                (Some(cluster), Ok(settings)) => wanted.render(books, settings, cluster, dry)?,
+                (Some(cluster), Ok(settings)) => Self::render(books, settings, cluster, dry)?,
             };
             match &rendering {
                 Ok(rendering) => rendering.groups.iter().flat_map(|group| &group.objects).for_each(|want| {
@@ -129,7 +125,7 @@ impl<'w> Wanted<'w> {
         }
         let is_leaving = |version| catalog.leaving.iter().any(|package| package.version.as_str() == version);
         if let Some(version) = named.filter(|version| wanted.default.is_none() && !is_leaving(*version))
-            && !catalog.staying.is_empty()
+            && (!catalog.staying.is_empty() || books.object["spec"]["defaultVersion"] == version)
         {
             wanted.doubt.get_or_insert(format!("the default version, {version}, is not installed"));
         }
@@ -142,7 +138,6 @@ impl<'w> Wanted<'w> {
     }
 
     fn render(
-        &self,
         books: &mut Books<'w>,
         settings: &Instance,
         cluster: &ClusterResources,
@@ -204,13 +199,11 @@ impl<'w> Wanted<'w> {
                 objects.push(Want { rank: position * WAVES + wave(&key), key, manifest });
             }
             objects.sort_by_key(|want| want.rank);
-            let went_back =
-                is_forsaken && self.default.as_ref().is_some_and(|default| !has_group(default, &step.name));
             groups.push(Group {
                 name: &step.name,
                 is_bundle,
                 off,
-                adopts: !is_released && !went_back,
+                adopts: !is_released && !is_forsaken,
                 objects,
             });
         }
