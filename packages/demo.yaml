@@ -1,7 +1,10 @@
 # What `davit demo` does. Each command is the arguments of one `davit` command.
 operator: mysql
 tour:
-  - story: Installing a package gives the cluster new kinds, such as Mysql and MysqlBackup. The first instance runs the deploy plan.
+  # The backup server is in the demo's namespace, so that its volume goes with that.
+  - story: Installing a package gives the cluster new kinds, such as Mysql and MysqlBackup, and here a backup server for all instances.
+    command: [install, mysql, --skip-instance, -p, namespace=davit-demo, -p, size=1Gi, --wait]
+  - story: The first instance runs the deploy plan.
     command: [install, mysql, --instance, db, --wait]
   - story: A change of arguments runs the plan that it calls for. This one restarts the server, as its configuration changes.
     command: [update, --instance, db, -p, config.max_connections=200, --wait]

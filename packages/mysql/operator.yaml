@@ -1,7 +1,7 @@
 apiVersion: davit.dev/v1
 name: mysql
 description: One MySQL-compatible server (MariaDB), with backups, restores and password rotation.
-operatorVersion: 1.0.0
+operatorVersion: 1.1.0
 appVersion: "11.4"
 kubernetesVersion: 1.30.0
 
@@ -12,6 +12,84 @@ api:
     - {name: Secret, type: string, jsonPath: .status.outputs.secretName}
     - {name: Capacity, type: string, jsonPath: .status.outputs.capacity, priority: 1}
     - {name: Schedule, type: string, jsonPath: .spec.backup.schedule, priority: 1}
+
+clusterResources:
+  parameters:
+    - name: backupServer
+      description: Whether the backup server runs. Without it, each instance backs up to a volume of its own.
+      type: boolean
+      default: true
+    - name: namespace
+      description: The backup server's namespace.
+      default: mysql-backups
+      immutable: true
+      pattern: '^[a-z0-9]([a-z0-9-]*[a-z0-9])?$'
+      maxLength: 63
+    - name: image
+      description: An image with rest-server, sh and awk. Its entrypoint is not used.
+      default: restic/rest-server:0.14.0
+      minLength: 1
+    - name: imagePullSecrets
+      description: The names of Secrets, in the server's namespace, for pulling that image.
+      type: array
+      items: {type: string, minLength: 1}
+    - name: resticImage
+      description: An image with sh and a static restic, 0.17 or later, which the instances' Jobs copy.
+      default: restic/restic:0.18.1
+      minLength: 1
+    - name: size
+      description: The volume that all instances' backups share. It can grow, if its class allows.
+      type: quantity
+      default: 100Gi
+      minimum: 256Mi
+    - name: storageClass
+      description: The class of that volume. If absent, the cluster's default.
+      immutable: true
+    - name: chownVolumes
+      description: >-
+        Whether an init container, as root, hands the volume to the server's user. Turn it off where volumes
+        honour fsGroup, and the namespace enforces the restricted Pod Security Standard.
+      type: boolean
+      default: true
+    - name: resources
+      description: The server's requests and limits.
+      type: object
+      properties:
+        requests:
+          type: object
+          properties:
+            cpu: {type: quantity, default: 50m}
+            memory: {type: quantity, default: 64Mi}
+        limits:
+          type: object
+          properties:
+            cpu: {type: quantity}
+            memory: {type: quantity}
+    - name: scheduling
+      description: Where the server runs.
+      type: object
+      properties:
+        nodeSelector: {type: map, values: {type: string}}
+        priorityClassName: {type: string}
+        tolerations:
+          type: array
+          items:
+            type: object
+            properties:
+              key: {type: string}
+              operator: {type: string, enum: [Equal, Exists]}
+              value: {type: string}
+              effect: {type: string, enum: [NoSchedule, PreferNoSchedule, NoExecute]}
+              tolerationSeconds: {type: integer}
+  groups:
+    - {name: backup-server, resources: [backup-server.yaml], when: params.backupServer}
+  outputs:
+    url:
+      description: Where the backup server listens. Empty if it is turned off.
+      value: "params.backupServer ? 'http://restic.' + params['namespace'] + '.svc:8000' : ''"
+    resticImage:
+      description: The image that instances take restic from.
+      value: params.resticImage
 
 outputs:
   endpoint:
@@ -29,7 +107,7 @@ outputs:
 
 operations:
   backup:
-    description: Dumps every database but the server's own to the backup volume.
+    description: Dumps every database but the server's own to the backup server, or to the instance's backup volume.
     outputs:
       file:
         description: The name to give to a MysqlRestore.
@@ -44,6 +122,12 @@ operations:
         required: true
         maxLength: 200
         pattern: '^[A-Za-z0-9][A-Za-z0-9._-]*\.sql\.gz$'
+      - name: from
+        description: >-
+          NAMESPACE/NAME of the instance that made the backup on the backup server, if it was another. This
+          instance must have been given that one's backupKey.
+        maxLength: 116
+        pattern: '^[a-z0-9][a-z0-9-]*/[a-z][a-z0-9-]*$'
   rotate-password:
     description: Gives root and the application's user new passwords, without a restart.
     kind: MysqlPasswordRotation
@@ -57,6 +141,13 @@ tasks:
   - {name: server, kind: Apply, spec: {resources: [config.yaml, server-scripts.yaml, server.yaml]}}
   - {name: backups, kind: Apply, spec: {resources: [backup-scripts.yaml, backups.yaml]}}
   - {name: dump, kind: Apply, spec: {resources: [dump.yaml]}}
+  # Without its claim, the Job's pod would be pending for ever.
+  - name: find-volume
+    kind: Wait
+    spec:
+      object: {apiVersion: v1, kind: PersistentVolumeClaim, name: "{{ .Name }}-backups"}
+      until: object != null
+      failWhen: "object == null // there is no such backup: the name is not one of the backup server's, and the instance has no backup volume"
   - {name: load, kind: Apply, spec: {resources: [load.yaml]}}
   - name: accounts
     kind: Exec
@@ -113,4 +204,7 @@ plans:
     phases:
       - name: main
         steps:
+          - name: find-volume
+            tasks: [find-volume]
+            when: operation != null && !operation.params.file.endsWith('_server.sql.gz')
           - {name: load, tasks: [load]}

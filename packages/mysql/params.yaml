@@ -4,7 +4,7 @@ parameters:
     default: mariadb:11.4
     minLength: 1
   - name: imagePullSecrets
-    description: The names of Secrets for pulling the image.
+    description: The names of Secrets for pulling the image, and restic's.
     type: array
     items: {type: string, minLength: 1}
 
@@ -63,12 +63,25 @@ parameters:
     type: object
     trigger: backup-settings
     properties:
-      size: {type: quantity, default: 10Gi, minimum: 16Mi, description: The volume must hold one more backup than is kept.}
+      store:
+        type: string
+        enum: [server, volume]
+        description: >-
+          Where new backups go: the cluster's backup server, or a volume of the instance's own. If absent, the
+          server unless the administrator has turned it off.
+      size: {type: quantity, default: 10Gi, minimum: 16Mi, description: "The volume, if it is the store. It must hold one more backup than is kept."}
       keep: {type: integer, default: 7, minimum: 1, maximum: 10000, description: How many backups are kept.}
       timeout: {type: duration, default: 6h, description: A backup that takes longer fails.}
       schedule: {type: string, description: "A cron line, such as 0 3 * * *. If absent, there are no scheduled backups."}
       timeZone: {type: string, default: UTC, description: The schedule's time zone.}
       suspend: {type: boolean, default: false, description: Whether the schedule is on hold.}
+  - name: backupKey
+    description: >-
+      Finds and decrypts the instance's backups on the backup server. Keep a copy outside the cluster: without
+      it they are lost.
+    generate: {length: 43, alphabet: alphanumeric}
+    pattern: '^[!-~]{32,}$'
+    trigger: backup-settings
   - name: backupStorageClass
     description: The class of the backup volume. If absent, the cluster's default.
     immutable: true

@@ -15,6 +15,7 @@ mod cluster_resources;
 mod commands;
 mod corpus;
 mod crashes;
+mod database;
 mod day_two_commands;
 mod deletion;
 mod dialect;

@@ -53,6 +53,7 @@ fn the_demo_tidies_up_on_a_users_cluster() {
     assert_eq!(kubectl(&["get", "operators,operatorversions", "-o", "name"]).ok(), "");
     let definitions = kubectl(&["get", "crds", "-o", "name"]).ok();
     assert!(!definitions.contains("mysql"), "{definitions}");
+    assert!(!kubectl(&["get", "namespaces", "-o", "name"]).ok().contains("mysql"));
     let phase =
         kubectl(&["get", "namespace", "davit-demo", "--ignore-not-found", "-o=jsonpath={.status.phase}"])
             .ok();
@@ -82,49 +83,4 @@ fn a_sandbox_comes_up_with_a_controller_and_goes_down_whole() {
     assert!(processes_in(&dir).len() >= 4 || !cfg!(target_os = "linux"));
     drop(running);
     assert_eq!((processes_in(&dir), dir.exists()), (vec![], false));
-}
-
-/// What the tests on real pods cannot show, as their volumes do not grow and must be handed over by root.
-#[test]
-fn the_mysql_package_grows_its_volumes_in_a_restricted_namespace() {
-    let kubectl = &programs().kubectl;
-    let dir = scratch();
-    let running = Running(dir.path().to_str().unwrap());
-    let kubeconfig = offline(&["sandbox", "up", "--dir", running.0]).ok();
-    let command = |program: &Path, line: &str| {
-        let mut command = Command::new(program);
-        run(command
-            .args(line.split(' '))
-            .env("KUBECONFIG", kubeconfig.trim_end())
-            .env("KUBECACHEDIR", dir.path().join("cache")))
-    };
-    let davit = |line: &str| command(DAVIT.as_ref(), line);
-    let get = |object: &str| command(kubectl, &format!("get {object} -o json")).json();
-    command(kubectl, "label namespace default pod-security.kubernetes.io/enforce=restricted").ok();
-
-    davit("install mysql --instance 1st").fails_with("must start with a letter");
-    let placed = "-p scheduling.tolerations=[{operator:\tExists}] -p scheduling.nodeSelector.a=no -p podAnnotations.b=\"\nc:";
-    davit(&format!("install mysql --instance db -p chownVolumes=false {placed} --wait")).ok();
-    let pod = get("pod/db-0");
-    assert_eq!((&pod["spec"]["nodeSelector"], pod.annotation("b")), (&json!({"a": "no"}), Some("\"\nc:")));
-    assert_eq!(pod["spec"]["tolerations"], json!([{"operator": "Exists"}]));
-
-    davit("update --instance db -p storage.size=20Gi -p backup.size=30Gi -p backup.keep=3 --wait").ok();
-    assert_eq!(get("pvc/db-backups")["spec"]["resources"]["requests"]["storage"], "30Gi");
-    eventually(|| {
-        let outputs = get("mysql/db")["status"]["outputs"].take();
-        (outputs["capacity"] == "20Gi").then_some(()).ok_or(outputs.to_string())
-    });
-    davit("run backup --instance db").ok();
-
-    for (argument, refusal) in [
-        ("database=other", "immutable"),
-        ("storageClass=fast", "immutable"),
-        ("config.skip-grant-tables=", "is set by the package"),
-        ("config.a\nb=1", "is not the name of a server option"),
-    ] {
-        davit(&format!("update --instance db -p {argument}")).fails_with(refusal);
-    }
-    davit("run restore --instance db -p file=../data.sql.gz --approve").fails_with("file");
-    assert_eq!(get("pod/db-0").uid(), pod.uid());
 }

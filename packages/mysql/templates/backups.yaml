@@ -1,3 +1,14 @@
+# Apart from the credentials, which applications read.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ .Name }}-backup-key
+  annotations:
+    davit.dev/keep: "true"
+data:
+  key: {{ .Params.backupKey | b64enc | quote }}
+{{- if eq (include "store" .) "volume" }}
+---
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -9,6 +20,7 @@ spec:
   {{- end }}
   resources:
     requests: {storage: {{ .Params.backup.size | quote }}}
+{{- end }}
 {{- if .Params.backup.schedule }}
 ---
 apiVersion: davit.dev/v1

@@ -1,24 +1,31 @@
 //! packages/mysql through its life, on an image of Debian's MariaDB.
 
-use crate::support::node::{Site, debs};
+mod backup_server;
+
+use crate::support::node::{Site, debs, fetched};
 use crate::support::*;
 
 const IMAGE: &str = "lab.invalid/mariadb:1";
+const RESTIC: &str = "lab.invalid/restic:1";
 const ROWS: &str = "1\tit's\n2\tÆØÅ\n";
 
 struct Database {
     site: Site,
-    /// Every password that it has had.
+    /// Every password that it has had, and its other secrets.
     passwords: Vec<String>,
 }
 
 #[test]
 fn a_database_keeps_its_rows_and_its_secrets() {
     let Some(mut files) = debs("mariadb") else { return };
+    let Some(restic) = fetched("restic/bin/restic") else { return };
+    let Some(rest_server) = fetched("rest-server/rest-server") else { return };
     let Some(site) = Site::new("mysql") else { return };
     files.push("bash".into());
     site.image(IMAGE, &files);
-    site.davit(&["install", "mysql", "--skip-instance"]).ok();
+    site.image(RESTIC, &[restic, rest_server, "curl".into()]);
+    site.kubectl(&["apply", "-f", RELEASED_MYSQL]).ok();
+    site.until("operator", "mysql", |operator| operator.holds("Ready").is_some());
     // Clients come from another pod, through the Service.
     site.kubectl(&["run", "client", "--image", IMAGE]).ok();
     let mut db = Database { site, passwords: Vec::new() };
@@ -33,8 +40,18 @@ fn a_database_keeps_its_rows_and_its_secrets() {
     db.sql("CREATE TABLE notes (id INT, note TEXT); INSERT INTO notes VALUES (1, 'it''s'), (2, 'ÆØÅ')");
     let server = db.server();
 
-    let file = db.backups_are_whole_or_absent();
-    db.passwords_rotate();
+    let released = db.back_up("released", "Succeeded").text(&["outputs", "file"]).to_owned();
+    db.upgrade();
+    let (neighbour, [ours, theirs]) = backup_server::serves_two_instances(&mut db, &released);
+
+    db.in_volume("db-backups", &format!("rm {released}"));
+    db.change(json!({"backup": {"store": "volume"}}));
+    let (file, their_key) = std::thread::scope(|scope| {
+        let leaving = scope.spawn(|| neighbour.meets_faults_and_is_deleted(&theirs));
+        let file = db.backups_are_whole_or_absent();
+        db.passwords_rotate();
+        (file, leaving.join().unwrap())
+    });
     db.a_rotation_that_fails_can_be_finished();
     db.a_backup_restores(&file);
     db.change(json!({"backup": {"schedule": "* * * * *"}}));
@@ -47,6 +64,19 @@ fn a_database_keeps_its_rows_and_its_secrets() {
     db.data_outlives_the_instance();
     db.assert_no_leak();
     db.a_first_start_that_was_cut_short_starts_over();
+
+    db.a_saved_key_recovers(&their_key, &theirs);
+    // Its own backup has outlived the neighbour, and its key the rotations and the instance.
+    db.restore("ours", &ours, "Succeeded");
+    db.assert_rows();
+}
+
+/// Runs a command in the directory, on the node, that is this claim's volume.
+fn in_volume(site: &Site, claim: &str, script: &str) -> String {
+    let volume = site.get("pv", site.get("pvc", claim).text(&["spec", "volumeName"]));
+    let path = volume.text(&["spec", "hostPath", "path"]);
+    assert!(path.starts_with("/tmp/hostpath_pv/"), "{volume:#}");
+    site.exec(&["env", "-C", path, "sh", "-c", script]).ok()
 }
 
 impl Database {
@@ -68,6 +98,14 @@ impl Database {
         instance
     }
 
+    /// From the released version to this one.
+    fn upgrade(&self) {
+        let (image, restic) = (format!("image={RESTIC}"), format!("resticImage={RESTIC}"));
+        self.site.davit(&["install", "mysql", "--skip-instance", "-p", &image, "-p", &restic, "--wait"]).ok();
+        self.site.davit(&["upgrade", "mysql", "--instance", "db", "--wait"]).ok();
+        self.site.davit(&["upgrade", "mysql", "--skip-instance", "--wait"]).ok();
+    }
+
     fn edit(&self, spec: Value) {
         self.site
             .kubectl(&["patch", "mysql", "db", "--type=merge", "-p", &json!({"spec": spec}).to_string()])
@@ -81,8 +119,12 @@ impl Database {
     }
 
     fn credential(&self, key: &str) -> String {
+        self.secret("db-credentials", key)
+    }
+
+    fn secret(&self, name: &str, key: &str) -> String {
         let template = format!("-o=go-template={{{{ index .data {key:?} | base64decode }}}}");
-        self.site.kubectl(&["get", "secret", "db-credentials", &template]).ok()
+        self.site.kubectl(&["get", "secret", name, &template]).ok()
     }
 
     /// The application's and root's.
@@ -99,7 +141,8 @@ impl Database {
     }
 
     fn login(&self, user: &str, password: &str, statements: &str) -> Ran {
-        let script = r#"MYSQL_PWD=$2 mariadb -h db.mysql.svc -u "$1" --default-character-set=utf8mb4 -BN my_shop -e "$3""#;
+        let script =
+            r#"MYSQL_PWD=$2 mariadb -h db -u "$1" --default-character-set=utf8mb4 -BN my_shop -e "$3""#;
         // The Service finds a new pod a moment after it is ready.
         eventually(|| {
             let ran = self
@@ -119,12 +162,8 @@ impl Database {
         assert_eq!(self.sql("SELECT * FROM notes ORDER BY id"), ROWS);
     }
 
-    /// Runs a command in the directory, on the node, that is this claim's volume.
     fn in_volume(&self, claim: &str, script: &str) -> String {
-        let volume = self.site.get("pv", self.site.get("pvc", claim).text(&["spec", "volumeName"]));
-        let path = volume.text(&["spec", "hostPath", "path"]);
-        assert!(path.starts_with("/tmp/hostpath_pv/"), "{volume:#}");
-        self.site.exec(&["env", "-C", path, "sh", "-c", script]).ok()
+        in_volume(&self.site, claim, script)
     }
 
     fn stored(&self) -> Vec<String> {
@@ -139,13 +178,18 @@ impl Database {
 
     #[track_caller]
     fn restore(&self, name: &str, file: &str, state: &str) -> Value {
-        self.make("MysqlRestore", name, json!({"instance": "db", "file": file}));
+        self.start_restore(name, json!({"instance": "db", "file": file}));
+        self.site.ended("mysqlrestore", name, state)
+    }
+
+    #[track_caller]
+    fn start_restore(&self, name: &str, spec: Value) {
+        self.make("MysqlRestore", name, spec);
         let waiting =
             self.site.until("mysqlrestore", name, |restore| restore["status"]["approval"].is_string());
         assert_eq!(waiting["status"]["state"], "Pending");
         let approval = format!("davit.dev/approve={}", waiting.text(&["status", "approval"]));
         self.site.kubectl(&["annotate", "mysqlrestore", name, &approval]).ok();
-        self.site.ended("mysqlrestore", name, state)
     }
 
     fn backups_are_whole_or_absent(&self) -> String {

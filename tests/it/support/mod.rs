@@ -16,6 +16,8 @@ pub use serde_json::{Value, json};
 pub use tree::Tree;
 
 pub const DAVIT: &str = env!("CARGO_BIN_EXE_davit");
+/// What a cluster holds of the first release of packages/mysql.
+pub const RELEASED_MYSQL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/released/mysql-1.0.0.yaml");
 
 #[derive(Debug)]
 pub struct Ran {

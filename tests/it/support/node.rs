@@ -78,6 +78,21 @@ impl Site {
         Some(site)
     }
 
+    /// A namespace that this site's controller serves too, made if it is not there.
+    pub fn beside(&self, name: &str) -> Self {
+        let site = Self {
+            name: name.into(),
+            node: self.node.clone(),
+            dir: scratch(),
+            controller: RefCell::new(None),
+        };
+        std::os::unix::fs::symlink(self.path("log"), site.path("log")).unwrap();
+        if !site.kubectl(&["get", "namespace", name]).success {
+            site.kubectl(&["create", "namespace", name]).ok();
+        }
+        site
+    }
+
     pub fn start(&self) {
         let log = fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
         let mut command = self.node.command("exec");
@@ -186,16 +201,22 @@ impl Drop for Site {
     }
 }
 
-/// The .deb files that .ci/run has fetched under this name.
-pub fn debs(name: &str) -> Option<Vec<PathBuf>> {
+/// A file that .ci/run has fetched.
+pub fn fetched(file: &str) -> Option<PathBuf> {
     let home = || Path::new(&std::env::var_os("HOME").unwrap_or_default()).join(".cache");
     let cache =
         std::env::var_os("XDG_CACHE_HOME").filter(|dir| !dir.is_empty()).map_or_else(home, PathBuf::from);
-    let dir = cache.join("davit-ci").join(name);
-    if !dir.join("packages").exists() {
-        skip(&format!("{} is missing; .ci/run fetches it", dir.display()));
+    let path = cache.join("davit-ci").join(file);
+    if !path.exists() {
+        skip(&format!("{} is missing; .ci/run fetches it", path.display()));
         return None;
     }
+    Some(path)
+}
+
+/// The .deb files that .ci/run has fetched under this name.
+pub fn debs(name: &str) -> Option<Vec<PathBuf>> {
+    let dir = fetched(&format!("{name}/packages"))?.with_file_name("");
     let files = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
     Some(files.filter(|path| path.extension().is_some_and(|extension| extension == "deb")).collect())
 }
