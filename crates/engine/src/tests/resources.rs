@@ -108,7 +108,7 @@ fn a_restore_that_brings_the_versions_late_deletes_nothing() {
             .map(|n| cluster.objects.remove(&version_key("db", VERSIONS[*n].0)).unwrap())
             .collect();
         let maps = |cluster: &Cluster| -> Vec<_> {
-            cluster.objects.values().filter(|o| o["kind"] == "ConfigMap").cloned().collect()
+            cluster.objects.values().filter(|o| o.namespace() == "n").cloned().collect()
         };
         let before = maps(&cluster);
         assert_eq!(before.len(), 5);
