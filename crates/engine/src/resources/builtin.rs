@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::arguments;
 use crate::books::{Books, Opened};
-use crate::{Action, Decision, Event, Need, Verb, World, adopt, operator};
+use crate::{Action, Decision, Event, Need, World, adopt, operator};
 
 #[derive(Default)]
 pub(crate) struct Standby {
@@ -87,5 +87,6 @@ pub(crate) fn install(
             format!("the built-in {} {version} is installed", package.name),
         ));
     }
-    Ok(Err(Decision::one(Action { events, ..Action::new(object.key(), Verb::Create(object)) })))
+    // The API server holds a create back for 2 s while its CRD is new, as Davit's own are on a fresh cluster.
+    Ok(Err(Decision::one(Action { events, ..Action::apply(object, None, false) })))
 }
