@@ -10,7 +10,7 @@ use crate::{Error, GLANCE, PUBLISHING, refuse};
 
 /// Raise it in each release that changes a CRD, or that release's CRDs could be replaced by this one's.
 /// CRDs that do not say theirs are revision 1.
-const REVISION: u64 = 3;
+const REVISION: u64 = 4;
 
 fn definitions() -> Result<Vec<Value>, Error> {
     let documents =
@@ -74,6 +74,6 @@ mod tests {
     /// If this fails, raise `REVISION`, unless that has been done since the last release.
     #[test]
     fn a_change_of_the_crds_comes_with_a_revision() {
-        assert_eq!((REVISION, short_digest(&DEFINITIONS.into()).as_str()), (3, "958ebda7ba72c9af"));
+        assert_eq!((REVISION, short_digest(&DEFINITIONS.into()).as_str()), (4, "c7ab3f409b4db7af"));
     }
 }

@@ -429,3 +429,76 @@ spec:
                 lastSuccessTime: {type: string, format: date-time, description: When an operation last succeeded.}
                 lastOperation: {type: string, description: The latest operation's name.}
                 conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: instances.davit.dev
+spec:
+  group: davit.dev
+  scope: Namespaced
+  names: {kind: Instance, plural: instances, singular: instance, categories: [davit]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Operator, type: string, jsonPath: .spec.operator}
+        - {name: Version, type: string, jsonPath: .status.version}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: An instance of any operator. Davit keeps a typed twin of the same name, which follows it.
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              required: [operator]
+              properties:
+                operator:
+                  type: string
+                  minLength: 1
+                  maxLength: 63
+                  description: The Operator's name.
+                version:
+                  type: string
+                  maxLength: 128
+                  description: The operator's version. If absent, its default when the instance was made.
+                arguments:
+                  type: object
+                  nullable: true
+                  description: The arguments, by the parameter's name or field.
+                  x-kubernetes-preserve-unknown-fields: true
+                paused: {type: boolean, description: "While true, no plan starts or goes on."}
+                deletionPolicy:
+                  type: string
+                  enum: [Retain, Delete, Orphan]
+                  description: What deleting it leaves. Retain, the default, its data. Delete, nothing. Orphan, everything.
+                argumentsFrom:
+                  type: array
+                  description: Arguments that are kept in a Secret or a ConfigMap beside it.
+                  items:
+                    type: object
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      secretKeyRef: &key
+                        type: object
+                        required: [name, key]
+                        properties: {name: {type: string}, key: {type: string}}
+                      configMapKeyRef: *key
+            status:
+              type: object
+              default: {}
+              properties:
+                observedGeneration: {type: integer, format: int64, default: -1}
+                twin: {type: string, description: "The typed instance, as Kind.group/name."}
+                version: {type: string, description: The version that stands.}
+                plan: {type: string, description: The plan of the latest run.}
+                planExecution: {type: string, description: The latest run.}
+                outputs: {type: object, description: The package's outputs., x-kubernetes-preserve-unknown-fields: true}
+                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}

@@ -35,6 +35,15 @@ impl Owner {
         self.key.type_name() == (crate::GROUP, "PlanSchedule")
     }
 
+    /// What the bridge reconciles: a generic Instance, a KUDO OperatorVersion, or the settings for KUDO's kinds.
+    pub fn bridged(key: ObjectKey) -> Self {
+        Self { operator: String::new(), key }
+    }
+
+    pub fn is_bridged(&self) -> bool {
+        self.operator.is_empty() && !self.is_schedule() && !self.is_operator()
+    }
+
     /// How an object names this owner. There is no UID in it, so it survives a restore.
     pub fn mark(&self) -> String {
         self.key.id()

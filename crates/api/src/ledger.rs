@@ -74,6 +74,8 @@ pub struct Ledger {
     pub inventory: Vec<Entry>,
     #[serde(skip_serializing_if = "is_default")]
     pub resources: Resources,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub succession: Option<crate::kudo::Succession>,
 }
 
 /// What an Operator's ledger has beside the inventory. Its `version` is the default.
@@ -206,6 +208,9 @@ pub struct Entry {
     /// Whether it was adopted by a plan or a version that has yet to succeed. Until then it is not Davit's to delete.
     #[serde(default, skip_serializing_if = "is_default")]
     pub on_trial: bool,
+    /// Whether KUDO made it and no plan rendered it when it was taken over. It may be in use, so it is not pruned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub legacy: bool,
     /// For a cluster resource: the version whose form it has.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,

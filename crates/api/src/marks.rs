@@ -91,6 +91,31 @@ pub const ALLOW_CRD_CHANGE: &str = "davit.dev/allow-crd-change";
 /// Annotation on an Operator and an OperatorVersion: the version that the controller installed by itself.
 pub const BUILT_IN: &str = "davit.dev/built-in";
 
+/// Annotation on a generic Instance: its typed twin, as `Kind.group/name`.
+pub const TWIN: &str = "davit.dev/twin";
+/// Annotation on a generic Instance: the bridge's [`Stage`](crate::generic::Stage).
+pub const STAGE: &str = "davit.dev/stage";
+/// Annotation on a twin: its [`Link`](crate::generic::Link) to the Instance that it follows.
+pub const SOURCE: &str = "davit.dev/source";
+/// Annotation on a former twin: the UID of the Instance that let go of it, and may take it again.
+pub const RELEASED_BY: &str = "davit.dev/released-by";
+/// Annotation that begins a cut-over: `typed` on a generic Instance, `generic` on a typed one.
+pub const MIGRATE: &str = "davit.dev/migrate";
+/// Annotation on a typed instance: by parameter, as JSON, the text that templates see for a value such as `True`.
+pub const SPELLINGS: &str = "davit.dev/spellings";
+/// Annotation on a KUDO Instance: what `spec.davit` holds in a typed one, as JSON or YAML.
+pub const SETTINGS: &str = "davit.dev/settings";
+/// Annotation in a typed manifest: the `spec.operatorVersion` of the KUDO Instance that it was made from, as JSON.
+pub const KUDO_VERSION: &str = "davit.dev/kudo-version";
+/// Annotation on a KUDO Instance: its spec when KUDO stopped, as JSON. An edit since then is owed a plan.
+pub const KUDO_SPEC: &str = "davit.dev/kudo-spec";
+/// Annotation on the twin of a KUDO Instance: the [`Handover`](crate::kudo::Handover).
+pub const HANDOVER: &str = "davit.dev/handover";
+/// Annotation on a KUDO OperatorVersion: `Imported`, or why it is not. Its kind has no status.
+pub const IMPORT: &str = "davit.dev/import";
+
+/// Finalizer on a generic Instance.
+pub const TWIN_FINALIZER: &str = "davit.dev/twin";
 /// Finalizer on an instance.
 pub const CLEANUP_FINALIZER: &str = "davit.dev/cleanup";
 /// Finalizer on an Operator or OperatorVersion.
