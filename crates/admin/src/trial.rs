@@ -54,8 +54,13 @@ pub(crate) async fn try_plan(
         seed: [0; 32],
         form: Form::Prepared,
     };
-    let situation =
-        Situation { previous: earlier(client, owner, package, live).await?, ..Situation::default() };
+    let inherited =
+        Ledger::read(live, owner).ok().flatten().and_then(|ledger| davit_engine::inherited(&ledger));
+    let situation = Situation {
+        inherited,
+        previous: earlier(client, owner, package, live).await?,
+        ..Situation::default()
+    };
     match render_in(package, &context, &situation)?.unsupported() {
         Some(reason) => refuse(format!("plan {plan} cannot run: {reason}")),
         None => Ok(()),

@@ -277,6 +277,11 @@ impl Ledger {
         self.inventory.iter_mut().find(|entry| entry.key == *key)
     }
 
+    /// Whether a plan has ever been started, by Davit or by KUDO.
+    pub fn has_begun(&self) -> bool {
+        self.sequence > 0 || self.succession.is_some() && !self.inventory.is_empty() || self.settled.is_some()
+    }
+
     /// Whether no plan that the spec needs has failed.
     pub fn is_content(&self) -> bool {
         self.retreat.is_none() && self.failure.as_ref().is_none_or(|failure| failure.requested)

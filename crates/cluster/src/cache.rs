@@ -48,7 +48,7 @@ pub struct Cache {
     client: Client,
     watches: Mutex<HashMap<(GroupKind, Filter), Watch>>,
     pub(crate) interests: Mutex<Interests>,
-    /// By the UID of the OperatorVersion, which is immutable.
+    /// By the [id](davit_engine::package_id) of the OperatorVersion.
     pub(crate) packages: Mutex<HashMap<String, Result<Arc<Package>, String>>>,
     pub(crate) server_version: Mutex<Option<(std::time::Instant, (u64, u64))>>,
     pub(crate) commands: Mutex<crate::exec::Commands>,
@@ -119,6 +119,9 @@ impl Cache {
             self.client.discovery.forget(key.name.split_once('.').unwrap_or_default().1);
         } else if deleted && key.group_kind() == GroupKind::operator_version() {
             self.packages.lock().remove(object.uid());
+        } else if key.group_kind() == davit_api::kudo::version_kind() {
+            let current = davit_engine::package_id(&object);
+            self.packages.lock().retain(|id, _| !id.starts_with(object.uid()) || !deleted && *id == current);
         }
         self.wake(self.interests.lock().in_object(&key));
         if filter == Filter::All {

@@ -5,6 +5,7 @@
 
 mod cache;
 mod client;
+mod dependents;
 mod discovery;
 mod emptied;
 mod error;

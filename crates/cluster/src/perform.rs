@@ -48,6 +48,10 @@ impl Client {
                 )
                 .await
             }
+            Verb::PatchStatus(patch) => {
+                let path = format!("{}/status?{options}", self.object_path(key, None).await?);
+                self.send(Method::PATCH, &path, MERGE, patch).await
+            }
             Verb::PatchAs { manager, patch } => {
                 let path = format!("{}?fieldManager={}", self.object_path(key, None).await?, escape(manager));
                 self.send(Method::PATCH, &path, MERGE, patch).await

@@ -115,11 +115,20 @@ impl Session {
                 let served = self.client.served(&kind).await?;
                 self.world.kinds.insert(kind, served);
             }
+            Need::Dependents(owner) => {
+                let dependents = self.client.dependents(&owner).await?;
+                self.world.dependents.insert(owner, dependents);
+            }
             Need::Package(object) => {
-                let uid = object.uid().to_owned();
+                let uid = davit_engine::package_id(&object);
+                let load = if object.group_version().0 == davit_api::kudo::GROUP {
+                    Package::from_kudo
+                } else {
+                    Package::from_object
+                };
                 let package = match self.cache().and_then(|cache| cache.packages.lock().get(&uid).cloned()) {
                     Some(package) => package,
-                    None => off_thread(move || Package::from_object(&object).map(Arc::new)).await?,
+                    None => off_thread(move || load(&object).map(Arc::new)).await?,
                 };
                 self.cache().map(|cache| cache.packages.lock().insert(uid.clone(), package.clone()));
                 self.world.packages.insert(uid, package);

@@ -18,7 +18,7 @@ use crate::store::Store;
 use crate::{Cache, Client, Error, Filter};
 
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+pub(crate) const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 /// The server ends a watch after this long. One that stays open much longer is dead.
 const LIFETIME: u64 = 240;
 const FIRST_DELAY: Duration = Duration::from_millis(100);

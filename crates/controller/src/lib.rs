@@ -11,8 +11,9 @@ mod queue;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use davit_api::generic::Form;
 use davit_api::operation::instance_of;
-use davit_api::{GroupKind, Object, Owner};
+use davit_api::{GroupKind, Object, Owner, kudo};
 use davit_cluster::{Cache, Change, Client, Error, Filter};
 use davit_engine::{Memory, Renders, Rest, World};
 use davit_package::Package;
@@ -55,9 +56,13 @@ struct Controller {
 pub async fn run(client: Client, options: Options) -> Result<std::convert::Infallible, Error> {
     client.require_davit().await?;
     let (cache, mut changes) = Cache::new(client.clone());
-    for kind in
-        [GroupKind::operator(), GroupKind::operator_version(), GroupKind::run(), GroupKind::schedule()]
-    {
+    for kind in [
+        GroupKind::operator(),
+        GroupKind::operator_version(),
+        GroupKind::run(),
+        GroupKind::schedule(),
+        Form::Davit.kind(),
+    ] {
         cache.watch(&kind, Filter::All);
     }
     cache.watch(&GroupKind::crd(), Filter::Marked);
@@ -66,6 +71,8 @@ pub async fn run(client: Client, options: Options) -> Result<std::convert::Infal
     let (queue, passes, running, alarms, kinds, memories, renders) = Default::default();
     let mut controller =
         Controller { client, cache, options, queue, passes, running, alarms, kinds, memories, renders };
+    // Its pass says whether KUDO's kinds are there to be watched.
+    controller.queue.wake(Arc::new(Owner::bridged(kudo::settings())), Instant::now());
     for package in &controller.options.builtins {
         let served = &controller.options.operators;
         if served.is_empty() || served.contains(&package.name) {
@@ -118,6 +125,9 @@ impl Controller {
             (davit_api::GROUP, "Operator") => Owner::operator(object.name()),
             (davit_api::GROUP, "OperatorVersion") => Owner::operator(object.text(&["spec", "operator"])),
             (davit_api::GROUP, "PlanSchedule") => return Some(Owner::schedule(object.key())),
+            (davit_api::GROUP | kudo::GROUP, "Instance") | (kudo::GROUP, "OperatorVersion") => {
+                return Some(Owner::bridged(object.key()));
+            }
             _ => {
                 let (operator, kind) = self.kinds.get(&object.group_kind())?;
                 let name = if *kind == object.group_kind() { object.name() } else { instance_of(object) };
@@ -143,6 +153,8 @@ impl Controller {
             }
             if owner.is_operator() {
                 self.serve(&owner.operator, rest);
+            } else if owner.is_bridged() {
+                rest.operations.iter().for_each(|kind| self.cache.watch(kind, Filter::All));
             }
             // An Operator has no run whose end would drop those of earlier arguments.
             if rest.running && (!owner.is_operator() || report.renders.len() <= KEPT_RENDERS) {

@@ -81,18 +81,23 @@ fn announce(client: &Client, session: &Session, owner: &Arc<Owner>, action: Acti
             tracing::info!("{}: {message}", title(owner));
         }
     }
-    let about = if action.key.group_kind() == GroupKind::operator_version() && owner.is_operator() {
-        &action.key
-    } else {
-        &owner.key
+    let keys = match () {
+        () if action.key.group_kind() == GroupKind::operator_version() && owner.is_operator() => {
+            vec![&action.key]
+        }
+        // Whoever has edited a twin looks there.
+        () if owner.is_bridged() && action.key != owner.key => vec![&owner.key, &action.key],
+        () => vec![&owner.key],
     };
-    if let Some(about) =
-        session.world.objects.get(about).cloned().flatten().filter(|_| !action.events.is_empty())
-    {
+    let abouts: Vec<_> =
+        keys.into_iter().filter_map(|key| session.world.objects.get(key).cloned().flatten()).collect();
+    if !action.events.is_empty() {
         let (client, owner) = (client.clone(), owner.clone());
         tokio::spawn(async move {
             for event in &action.events {
-                client.post_event(&owner, &about, event).await;
+                for about in &abouts {
+                    client.post_event(&owner, about, event).await;
+                }
             }
         });
     }

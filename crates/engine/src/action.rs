@@ -23,7 +23,7 @@ pub struct Rest {
     pub running: bool,
     /// For an Operator: the kind whose objects are its instances.
     pub serves: Option<GroupKind>,
-    /// For an Operator: the kinds of its operations.
+    /// For an Operator: the kinds of its operations. For the settings of KUDO's kinds: those to watch.
     pub operations: Vec<GroupKind>,
     /// Ask again at this time, at the latest.
     pub until: Option<jiff::Timestamp>,
@@ -48,6 +48,8 @@ pub enum Verb {
     ReplaceStatus(Value),
     /// A JSON merge patch.
     Patch(Value),
+    /// One of the status subresource.
+    PatchStatus(Value),
     /// One whose fields go on record as another manager's.
     PatchAs {
         manager: String,

@@ -123,7 +123,7 @@ impl<'w> Applier<'_, 'w> {
             }
             Claim::Predecessor { live, name } if adopt::is_taken_back(self.books, live) => {
                 self.books.retry = true;
-                return Ok(Health::Blocked(adopt::taken_back(key, &name, owner)));
+                return Ok(Health::Blocked(adopt::taken_back(key, &name, self.books)));
             }
             Claim::Predecessor { live, .. } => {
                 self.record(key, manifest);
@@ -159,6 +159,11 @@ impl<'w> Applier<'_, 'w> {
                 && self.status.retries == 0
                 && entry.is_some_and(|entry| entry.digest == ownership::content_digest(&manifest.object))
         };
+        if self.status.retries == 0
+            && crate::succession::was_started_for(&self.books.ledger, self.run.spec.sequence, live)
+        {
+            return true;
+        }
         live.annotation(marks::RUN) == Some(&self.run.id())
             && match live.annotation(marks::ATTEMPT) {
                 Some(attempt) => attempt == self.attempt() || unchanged(),
@@ -195,8 +200,8 @@ impl<'w> Applier<'_, 'w> {
         if entry.state == EntryState::Leftover {
             entry.state = EntryState::Intended;
         }
-        (entry.operation, entry.prune) = (self.run.is_temporary(), false);
-        note_data(entry, manifest);
+        (entry.operation, entry.prune, entry.legacy) = (self.run.is_temporary(), false, false);
+        note_data(entry, &manifest.object, !manifest.generated.is_empty());
         entry
     }
 
@@ -291,15 +296,15 @@ impl<'w> Applier<'_, 'w> {
 }
 
 /// Records what of an object must outlive it, or its owner.
-pub(crate) fn note_data(entry: &mut Entry, manifest: &Manifest) {
-    entry.keep = manifest.object.annotation(marks::KEEP) == Some("true");
-    entry.data |= kinds::holds_data(entry.key.type_name()) || !manifest.generated.is_empty();
+pub(crate) fn note_data(entry: &mut Entry, object: &Value, is_generated: bool) {
+    entry.keep = object.annotation(marks::KEEP) == Some("true");
+    entry.data |= kinds::holds_data(entry.key.type_name()) || is_generated;
     if entry.key.type_name() == ("apps", "StatefulSet") {
-        let claims = manifest.object.items(&["spec", "volumeClaimTemplates"]).iter().map(Object::name);
+        let claims = object.items(&["spec", "volumeClaimTemplates"]).iter().map(Object::name);
         let new: Vec<_> = claims.filter(|name| !entry.claims.iter().any(|known| known == name)).collect();
         entry.claims.extend(new.into_iter().map(String::from));
-        if !entry.claims.is_empty() && manifest.object.label("kudo.dev/instance").is_none() {
-            entry.selector = volumes::selector(&manifest.object);
+        if !entry.claims.is_empty() && object.label("kudo.dev/instance").is_none() {
+            entry.selector = volumes::selector(object);
         }
     }
 }

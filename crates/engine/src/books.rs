@@ -129,7 +129,7 @@ impl<'w> Books<'w> {
         };
 
         let behind = own.map_or(0, |own| own.revision) < books.ledger.revision;
-        let unmarked = books.ledger.sequence > 0
+        let unmarked = books.ledger.has_begun()
             && !object.is_terminating()
             && (!object.has_finalizer(marks::CLEANUP_FINALIZER)
                 || object.annotation(marks::VERSION).is_none());

@@ -54,6 +54,9 @@ pub(crate) fn compose(
         leave(&mut object, live, &volumes::STORAGE.join("."));
     }
 
+    if let Some(live) = live.filter(|_| books.ledger.succession.is_some()) {
+        crate::succession::keep_labels(&mut object, live);
+    }
     // Pods that outlive their StatefulSet must find the template that they were made from.
     for (name, recorded) in &entry.carried {
         let path = [POD_ANNOTATIONS, &[name]].concat();

@@ -69,7 +69,7 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
     }
 
     // From here on objects go, so there is no way back to `cleanup`.
-    if !books.ledger.cleaned && books.ledger.sequence > 0 {
+    if !books.ledger.cleaned && books.ledger.has_begun() {
         (books.ledger.cleaned, books.milestone) = (true, true);
     }
     match if policy == DeletionPolicy::Orphan { Health::Healthy } else { remove_inventory(books, policy)? } {
@@ -97,7 +97,7 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
 fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, Need> {
     let Books { world, owner, object, ledger, .. } = books;
     if ledger.cleaned
-        || ledger.sequence == 0
+        || !ledger.has_begun()
         || instance.settings.deletion_policy == DeletionPolicy::Orphan
         || object.annotation(marks::SKIP_CLEANUP) == Some("true")
     {

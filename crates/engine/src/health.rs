@@ -96,6 +96,9 @@ fn by_status(type_name: (&str, &str), object: &Value) -> Health {
         ("", "Pod") => return pod(object),
         ("", "Service") => return service(object),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => return definition(object),
+        ("kudo.dev", "Instance") if object.condition(READY).is_none() => {
+            return Waiting("not started yet".into());
+        }
         ("policy", "PodDisruptionBudget") | ("autoscaling", "HorizontalPodAutoscaler") => return Healthy,
         _ if object.at(&["status", "observedGeneration"]).is_null() => return by_conditions(object),
         _ => by_conditions,

@@ -40,7 +40,7 @@ fn health(books: &Books) -> Result<Health, Need> {
             Claim::Absent if kinds::is_one_off(key.type_name()) => Health::Healthy,
             Claim::Absent if *data => Health::Blocked(apply::lost(key)),
             Claim::Absent => Health::Waiting(format!("{key} is missing")),
-            Claim::Predecessor { name, .. } => Health::Blocked(adopt::taken_back(key, &name, books.owner)),
+            Claim::Predecessor { name, .. } => Health::Blocked(adopt::taken_back(key, &name, books)),
             Claim::Shared { .. } | Claim::Foreign { .. } => {
                 Health::Blocked(format!("{key} no longer bears this instance's mark"))
             }

@@ -17,15 +17,16 @@ use crate::{Need, World};
 
 /// The values behind a set's fingerprints, and whether all were found. A set can mix those of several runs,
 /// but each run holds both its own and those that stood before it.
-fn recall(runs: &[Run], set: &InputSet, package: &Package) -> (Arguments, Keys, bool) {
+fn recall(books: &Books, set: &InputSet, package: &Package) -> (Arguments, Keys, bool) {
     let (mut arguments, mut secrets) = (Arguments::new(), Keys::new());
     for (name, print) in &set.arguments {
         let parameter = package.parameter(name);
-        let all = runs.iter().rev().flat_map(|run| {
+        let all = books.runs.iter().rev().flat_map(|run| {
             let Inputs { arguments, previous, .. } = &run.spec.inputs;
             [Some(arguments), previous.as_ref().map(|previous| &previous.arguments)]
         });
-        let mut values = all.flatten().filter_map(|arguments| arguments.get(name));
+        let inherited = books.ledger.succession.iter().map(|succession| &succession.arguments);
+        let mut values = all.flatten().chain(inherited).filter_map(|arguments| arguments.get(name));
         if let Some(key) = unsealed(print) {
             secrets.insert(name.clone(), key.into());
         } else if let Some(value) = values.find(|value| imprint(parameter, Some(value)) == *print) {
@@ -44,7 +45,7 @@ pub(crate) fn previous(books: &Books, package: &Package) -> Result<Option<Previo
     let Some(settled) = &books.ledger.settled else { return Ok(None) };
     let old = target::package(books.world, books.owner, &settled.version)?.ok();
     let old = old.as_deref().unwrap_or(package);
-    let (arguments, secrets, _) = recall(&books.runs, settled, old);
+    let (arguments, secrets, _) = recall(books, settled, old);
     let default = |package: &Package, name| package.parameter(name).map(|parameter| parameter.typed(None));
     let names = old.parameters.iter().chain(&package.parameters).map(|parameter| &parameter.name);
     let defaults = names
@@ -57,7 +58,7 @@ pub(crate) fn previous(books: &Books, package: &Package) -> Result<Option<Previo
 /// The target that has these inputs, if they can still be told.
 pub(crate) fn target_of(books: &Books, set: &InputSet) -> Result<Option<Target>, Need> {
     let Ok(package) = target::package(books.world, books.owner, &set.version)? else { return Ok(None) };
-    let (arguments, secrets, whole) = recall(&books.runs, set, &package);
+    let (arguments, secrets, whole) = recall(books, set, &package);
     let outputs =
         books.runs.iter().rev().map(|run| &run.spec.inputs.cluster).find(|o| outputs_print(o) == set.cluster);
     let (whole, cluster) =
@@ -136,6 +137,7 @@ impl Thawed {
             members: run.status.members.clone(),
             survey: false,
             cluster: Some(inputs.cluster.clone()),
+            inherited: crate::succession::inherited(&books.ledger),
         };
         let id = digest(&json!([run.name, run.package_version(), inputs, context.seed]));
         Ok(Ok(Self { package, context, situation, id }))
@@ -144,8 +146,17 @@ impl Thawed {
     pub fn render<'w>(&self, world: &'w World) -> Result<&'w Result<Arc<RenderedPlan>, RenderError>, Need> {
         let (Context { plan, now, .. }, Situation { members, survey, previous, failure, operation, .. }) =
             (&self.context, &self.situation);
-        let id =
-            digest(&json!([self.id, plan, now, members, survey, previous.is_some(), failure, operation]));
+        let id = digest(&json!([
+            self.id,
+            plan,
+            now,
+            members,
+            survey,
+            previous.is_some(),
+            failure,
+            operation,
+            self.situation.inherited
+        ]));
         world.render(id, &self.package, || (self.context.clone(), self.situation.clone()))
     }
 }

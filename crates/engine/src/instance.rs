@@ -9,8 +9,8 @@ use crate::select::{same, select};
 use crate::target::{self, Target};
 use crate::vault::Vault;
 use crate::{
-    Decision, Event, Need, Query, Rest, World, adopt, deletion, inputs, jobs, next, ongoing, operations,
-    requests,
+    Decision, Event, Need, Query, Rest, World, adopt, bridge, deletion, inputs, jobs, next, ongoing,
+    operations, requests, succession,
 };
 
 pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
@@ -25,7 +25,10 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
     let runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
     let Some(object) = object else {
         let mut writes = operations::without_instance(world, owner, &runs)?;
-        if !runs.is_empty() && world.confirmed(&owner.key)?.is_none() {
+        if !runs.is_empty()
+            && !bridge::awaits_twin(world, &owner.key)?
+            && world.confirmed(&owner.key)?.is_none()
+        {
             // It was removed by force.
             writes.extend(delete_runs(world, owner, &runs)?);
         }
@@ -52,6 +55,12 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
             (books.ledger.running, books.ledger.resumed, books.milestone) = (None, None, true);
             Verdict::waiting("PlanCancelled", message)
         }
+        Ok(_)
+            if object.is_terminating()
+                && let Some(verdict) = bridge::held(world, object)? =>
+        {
+            verdict
+        }
         Ok(instance) if adopt::gives_up(object, &books.ledger) => adopt::release(&mut books, instance)?,
         Ok(instance) if object.is_terminating() => deletion::advance(&mut books, &instance)?,
         Ok(instance) => steer(&mut books, &instance)?,
@@ -61,7 +70,15 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
 
 fn steer(books: &mut Books, instance: &Instance) -> Result<Verdict, Need> {
     let stopping = jobs::tend(books)?;
-    let asked = target::resolve(books, instance)?;
+    let asked = match bridge::edited(books.world, books.object)? {
+        Some(verdict) => Err(verdict),
+        None => target::resolve(books, instance)?,
+    };
+    if let (Ok(asked), None) = (&asked, &books.run)
+        && let Some(verdict) = succession::advance(books, asked)?
+    {
+        return Ok(verdict);
+    }
     let mut target = asked.clone();
     if let Ok(asked) = &asked {
         requests::drop_stale(books, asked);

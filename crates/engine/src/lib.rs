@@ -9,6 +9,7 @@ mod action;
 mod adopt;
 mod apply;
 mod books;
+mod bridge;
 mod compose;
 mod crd_change;
 mod deletion;
@@ -41,6 +42,7 @@ mod select;
 mod share;
 mod start;
 mod step;
+mod succession;
 mod target;
 mod vault;
 mod volumes;
@@ -51,7 +53,10 @@ pub use action::{Action, Decision, Event, Exec, Rest, Verb};
 pub use forecast::{Fate, Prospect, forecast_end, forecast_plan};
 pub use instance::preview;
 pub use resources::forecast as forecast_operator;
-pub use world::{Execution, Fault, FaultKind, Memory, Need, Outcome, Query, Renders, Served, World};
+pub use succession::{Heirloom, Takeover, forecast_takeover, inherited};
+pub use world::{
+    Execution, Fault, FaultKind, Memory, Need, Outcome, Query, Renders, Served, World, package_id,
+};
 
 use davit_api::condition::{READY, Verdict};
 use davit_api::{Object, Owner};
@@ -61,6 +66,7 @@ pub fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         Some(fault) => report(world, owner, fault),
         None if owner.is_operator() => operator::decide(world, owner),
         None if owner.is_schedule() => schedule::decide(world, owner),
+        None if owner.is_bridged() => bridge::decide(world, owner),
         None => instance::decide(world, owner),
     }
 }
@@ -68,6 +74,10 @@ pub fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
 /// Says in the owner's status why the engine cannot go on.
 fn report(world: &World, owner: &Owner, fault: &Fault) -> Result<Decision, Need> {
     let rest = Decision::Rest(Rest { retry: true, ..Rest::default() });
+    // KUDO's kinds have no place for this.
+    if owner.is_bridged() && owner.key.group != davit_api::GROUP {
+        return Ok(rest);
+    }
     let Some(object) = world.object(&owner.key)? else { return Ok(rest) };
     let ready =
         object.holds(READY).is_some_and(|ready| ready.int(&["observedGeneration"]) == object.generation());

@@ -82,7 +82,11 @@ pub(crate) fn survey(books: &mut Books, runner: &Runner, inputs: &InputSet) -> R
     let (world, spec, seed) = (books.world, &runner.run.spec, books.owner.seed_key());
     books.ledger.inventory.iter_mut().for_each(|entry| entry.prune = false);
     let older = (books.ledger.inventory.iter()).filter(|entry| {
-        entry.run != spec.sequence && entry.key != seed && !entry.operation && spec.plan_version.is_none()
+        entry.run != spec.sequence
+            && entry.key != seed
+            && !entry.operation
+            && !entry.legacy
+            && spec.plan_version.is_none()
     });
     let unwanted = match unwanted(books, runner, older.map(|entry| entry.key.clone()).collect())? {
         Ok(unwanted) => unwanted,
@@ -128,7 +132,8 @@ pub(crate) fn prune(books: &mut Books) -> Result<Health, Need> {
         // A version that knows nothing of the predecessor has no say in what becomes of its objects.
         let adopts =
             books.package.iter().flat_map(|package| &package.adopt).any(|rule| rule.covers(key.type_name()))
-                && books.ledger.entry(key).is_some_and(|entry| !entry.on_trial);
+                && books.ledger.entry(key).is_some_and(|entry| !entry.on_trial)
+                || books.ledger.succession.is_some();
         let mut remover = Remover { books, purpose: "prune" };
         let health =
             if adopts { remover.remove(key, Data::Keep)? } else { remover.give_up(key, Data::Keep)? };

@@ -12,9 +12,8 @@ use crate::vault::Vault;
 
 /// Acts on a user's leave to make lost data anew.
 pub(crate) fn allow_recreation(books: &mut Books) {
-    let Some(request) = books
-        .open_request(marks::RECREATE)
-        .filter(|_| books.ledger.sequence > 0 || books.owner.is_operator())
+    let Some(request) =
+        books.open_request(marks::RECREATE).filter(|_| books.ledger.has_begun() || books.owner.is_operator())
     else {
         return;
     };
@@ -41,7 +40,7 @@ fn last_own<'b>(books: &'b Books) -> Option<&'b Run> {
 /// Marks requests that can come to nothing as served, so that they do not strike later. That includes all that a
 /// new instance brings from Git: they were meant for the one before it.
 pub(crate) fn drop_stale(books: &mut Books, target: &Target) {
-    let is_new = books.ledger.sequence == 0;
+    let is_new = !books.ledger.has_begun();
     for annotation in [marks::CANCEL, marks::RETRY, marks::ROTATE] {
         let Some(request) = books.open_request(annotation) else { continue };
         let subject = &request.subject;

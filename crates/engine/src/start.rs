@@ -10,13 +10,13 @@ use crate::books::Books;
 use crate::select::{Choice, same};
 use crate::target::{self, Target};
 use crate::vault::Vault;
-use crate::{Event, Need, adopt, inputs, progress};
+use crate::{Event, Need, adopt, inputs, progress, succession};
 
 pub(crate) fn start(
     books: &mut Books,
     instance: &Instance,
     target: &Target,
-    choice: Choice,
+    mut choice: Choice,
 ) -> Result<Verdict, Need> {
     let Books { world, owner, .. } = *books;
     let version = &target.inputs.version;
@@ -69,6 +69,9 @@ pub(crate) fn start(
         if ledger.retreat.is_none() {
             (ledger.version, ledger.pinned) = (version.clone(), target.pinned.clone());
         }
+    }
+    if let Some(status) = succession::resume(books, &package, &choice.plan, &target.inputs)? {
+        choice.status = status;
     }
     let inputs = Inputs {
         version: version.clone(),

@@ -36,7 +36,9 @@ pub struct World {
     pub denied: HashMap<Query, Fault>,
     /// `None`: the server does not serve it.
     pub kinds: HashMap<GroupKind, Option<Served>>,
-    /// By the UID of the OperatorVersion.
+    /// For an owner: the objects in its namespace, of every kind, that name it in an owner reference.
+    pub dependents: HashMap<ObjectKey, Vec<ObjectKey>>,
+    /// By the [id](package_id) of the OperatorVersion.
     pub packages: HashMap<String, Result<Arc<Package>, String>>,
     pub renders: Renders,
     pub server_version: Option<(u64, u64)>,
@@ -85,7 +87,8 @@ pub enum Need {
     Follow(Query),
     List(Query),
     Kind(GroupKind),
-    /// The package in this OperatorVersion.
+    Dependents(ObjectKey),
+    /// The package in this OperatorVersion, of Davit's or of KUDO's.
     Package(Arc<Value>),
     Render {
         id: String,
@@ -96,6 +99,14 @@ pub enum Need {
     /// How the command with this id is doing.
     Command(String),
     ServerVersion,
+}
+
+/// Tells what an OperatorVersion holds from what any other does. KUDO's can be edited.
+pub fn package_id(version: &Value) -> String {
+    match version.group_version().0 {
+        davit_api::kudo::GROUP => format!("{}@{}", version.uid(), version.generation()),
+        _ => version.uid().into(),
+    }
 }
 
 /// Does `work` for each item. If several need a whole object, all are asked for at once.
@@ -282,6 +293,10 @@ impl World {
         Ok(keys.iter().filter_map(|key| self.objects.get(key)?.as_deref()).collect())
     }
 
+    pub(crate) fn dependents(&self, owner: &ObjectKey) -> Result<&[ObjectKey], Need> {
+        self.dependents.get(owner).map(Vec::as_slice).ok_or_else(|| Need::Dependents(owner.clone()))
+    }
+
     pub fn kind(&self, kind: &GroupKind) -> Result<Option<&Served>, Need> {
         self.kinds.get(kind).map(Option::as_ref).ok_or_else(|| Need::Kind(kind.clone()))
     }
@@ -289,7 +304,7 @@ impl World {
     /// The package in an OperatorVersion, if there is that object, or what is wrong with it.
     pub(crate) fn package(&self, key: &ObjectKey) -> Result<Option<&Result<Arc<Package>, String>>, Need> {
         let Some(object) = self.shared(key)? else { return Ok(None) };
-        self.packages.get(object.uid()).map(Some).ok_or_else(|| Need::Package(object.clone()))
+        self.packages.get(&package_id(object)).map(Some).ok_or_else(|| Need::Package(object.clone()))
     }
 
     pub(crate) fn render(

@@ -113,6 +113,7 @@ pub enum Task {
     },
     KudoOperator {
         package: String,
+        child: Box<Child>,
     },
     Bundle(Box<Bundle>),
     Wait(Box<Wait>),
@@ -121,6 +122,16 @@ pub enum Task {
     Restart {
         pod: Text,
     },
+}
+
+/// The instance of a dependency. What the task leaves out is empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Child {
+    pub version: String,
+    pub app_version: String,
+    pub instance: String,
+    /// The path of the template that gives its arguments.
+    pub parameter_file: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -42,6 +42,8 @@ pub struct Situation {
     pub members: BTreeMap<String, Vec<String>>,
     /// It asks what the plan could apply, so a condition on how the run came about counts as true.
     pub survey: bool,
+    /// For the twin of a KUDO Instance: the names of the Pipe results that KUDO made. Only it has child Instances.
+    pub inherited: Option<BTreeSet<String>>,
 }
 
 /// The inputs that stood before a run.
@@ -55,7 +57,7 @@ pub struct Earlier {
 
 impl Context {
     /// The name of the object that holds each of the plan's Pipe results, by key.
-    pub(crate) fn pipes(&self, package: &Package, plan: &Plan) -> BTreeMap<String, String> {
+    pub fn pipes(&self, package: &Package, plan: &Plan) -> BTreeMap<String, String> {
         let mut pipes = BTreeMap::new();
         for (phase, step, task) in plan.tasks() {
             let Some(Task::Pipe { keys, .. }) = package.tasks.get(task) else { continue };

@@ -3,6 +3,7 @@
 //! [`render`] is a pure function: the same package and [`Context`] give the same objects, byte for byte.
 //! A whole plan is rendered at once, so a fault in its last step is found before its first is applied.
 
+mod child;
 mod context;
 mod documents;
 mod fields;

@@ -123,9 +123,27 @@ impl Renderer<'_> {
             }
             Task::Dummy { done: false, .. } => Work::Wait(format!("the Dummy task {name} never finishes")),
             Task::Dummy { .. } => Work::Nothing,
+            Task::Pipe { keys, .. } if self.has_inherited(keys) => {
+                self.warn(format!("the Pipe task {name} is skipped, and the results that KUDO made stay"));
+                Work::Nothing
+            }
             Task::Pipe { .. } => unsupported(name, "Pipe"),
+            Task::KudoOperator { package, child }
+                if self.scope.situation.inherited.is_some() && !child.version.is_empty() =>
+            {
+                let manifest = crate::child::instance(&mut self.scope, package, child)?;
+                Work::Apply(Vec::from_iter(self.finish(manifest, false)?))
+            }
             Task::KudoOperator { .. } => unsupported(name, "KudoOperator"),
         })
+    }
+
+    fn has_inherited(&self, keys: &[String]) -> bool {
+        let Scope { situation, pipes, .. } = &self.scope;
+        let stands = |key| {
+            situation.inherited.as_ref().zip(pipes.get(key)).is_some_and(|(all, name)| all.contains(name))
+        };
+        !keys.is_empty() && keys.iter().all(stands)
     }
 
     fn command(&mut self, place: &Place, task: &str, exec: &Exec) -> Result<Command, RenderError> {

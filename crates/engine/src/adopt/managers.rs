@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::LAST_APPLIED;
 
 /// An object's entries. Those of subresources are nobody's to move.
-pub(super) struct Managers(Vec<Value>);
+pub(crate) struct Managers(Vec<Value>);
 
-fn merge(into: &mut Value, from: &Value) {
+pub(crate) fn merge(into: &mut Value, from: &Value) {
     into.map_mut(&[]);
     for (key, set) in from.as_object().into_iter().flatten() {
         merge(&mut into[key], set);
@@ -37,7 +37,7 @@ pub(super) fn has_mark(entry: &Value, section: &str, key: &str) -> bool {
 }
 
 /// The part of a predecessor's set that stays its own, since removing it would lose data or restart pods.
-fn spare(set: &mut Value, wanted: &Value) -> Value {
+pub(super) fn spare(set: &mut Value, wanted: &Value) -> Value {
     let last_applied = format!("f:{LAST_APPLIED}");
     let annotation = ["f:metadata", "f:annotations", &last_applied];
     let mut paths = vec![
@@ -94,11 +94,11 @@ impl Managers {
         }
     }
 
-    /// Makes these managers' fields ones that Davit has applied.
-    pub fn take_over(mut self, managers: &[&str], wanted: &Value) -> Vec<Value> {
+    /// Makes these managers' fields ones that Davit has applied, but for the part that `spare` takes out of each set.
+    pub fn take_over(mut self, managers: &[&str], spare: impl Fn(&mut Value) -> Value) -> Vec<Value> {
         for mut entry in self.take(|manager| manager != FIELD_MANAGER && managers.contains(&manager)) {
             let mut set = entry["fieldsV1"].take();
-            let kept = spare(&mut set, wanted);
+            let kept = spare(&mut set);
             self.add(entry.text(&["manager"]), entry.text(&["operation"]), &entry["apiVersion"], &kept);
             self.add(FIELD_MANAGER, "Apply", &entry["apiVersion"], &set);
         }

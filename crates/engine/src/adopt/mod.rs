@@ -1,7 +1,7 @@
 //! Takes objects over from a declared predecessor, and hands them back.
 
-mod managers;
-mod patches;
+pub(crate) mod managers;
+pub(crate) mod patches;
 
 use davit_api::adoption::Saved;
 use davit_api::condition::Verdict;
@@ -15,7 +15,7 @@ use crate::health::Health;
 use crate::ownership::{self, Claim};
 use crate::volumes::brief;
 use crate::world::gather;
-use crate::{Action, Event, Need, Outcome, deletion, drift, ongoing};
+use crate::{Action, Event, Need, Outcome, deletion, drift, ongoing, succession};
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) const RELEASED: &str = "Released";
@@ -71,15 +71,18 @@ pub(crate) fn start_afresh(ledger: &mut Ledger) {
     ledger.inventory.iter_mut().for_each(|entry| entry.claimed.clear());
 }
 
-pub(crate) fn taken_back(what: impl std::fmt::Display, name: &str, owner: &Owner) -> String {
-    let how = match owner.is_operator() {
+pub(crate) fn taken_back(what: impl std::fmt::Display, name: &str, books: &Books) -> String {
+    let how = match books.owner.is_operator() {
+        false if succession::applies(books) => {
+            "run `davit release` for it, and then `davit takeover kudo`".into()
+        }
         true => format!("annotate the Operator with {}=TOKEN", marks::ADOPT),
         false => "trigger the plan that applies it".into(),
     };
     format!("{name} has taken back {what}, which Davit leaves alone; to claim it again, {how}")
 }
 
-fn propose(books: &mut Books, purpose: &str, action: Action, meanwhile: &str) -> Health {
+pub(crate) fn propose(books: &mut Books, purpose: &str, action: Action, meanwhile: &str) -> Health {
     if let Some(fault) = books.world.refusal(purpose, &action.key) {
         books.retry = true;
         return Health::from(fault).about(format_args!("cannot {purpose} it"));
@@ -122,6 +125,10 @@ pub(crate) fn is_returnable(claim: &Claim) -> bool {
 /// Proposes to hand the object back, if that is to be done.
 pub(crate) fn hand_back(books: &mut Books, key: &ObjectKey) -> Result<Option<Health>, Need> {
     let claim = ownership::classify(books.world.object(key)?, books.owner);
+    if let (Claim::Ours(live) | Claim::Predecessor { live, .. }, true) = (&claim, succession::applies(books))
+    {
+        return succession::hand_back(books, key, live);
+    }
     if !is_returnable(&claim) {
         return Ok(None);
     }
@@ -176,6 +183,7 @@ pub(crate) fn release(books: &mut Books, mut instance: Instance) -> Result<Verdi
         let ledger = &mut books.ledger;
         ledger.inventory.retain(|entry| !gone.contains(&entry.key));
         (ledger.settled, ledger.failure, ledger.retreat, ledger.sequel) = Default::default();
+        ledger.succession.iter_mut().for_each(|succession| succession.done = false);
     }
     Ok(match health {
         Health::Healthy if books.object.is_terminating() => {

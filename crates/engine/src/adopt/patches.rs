@@ -8,7 +8,7 @@ use davit_package::Predecessor;
 use serde_json::{Value, json};
 
 use super::LAST_APPLIED;
-use super::managers::{Managers, has_mark};
+use super::managers::{Managers, has_mark, spare};
 use crate::{Action, Need, Verb, World, ownership};
 
 const SECTIONS: [&str; 2] = ["labels", "annotations"];
@@ -81,13 +81,13 @@ pub(super) fn claim(whole: &Value, wanted: &Value, rule: &Predecessor<String>, o
     patch.set(&["metadata", "labels", marks::MANAGED], "true");
     let names: Vec<_> = theirs.iter().map(|entry| entry.text(&["manager"])).collect();
     if !names.is_empty() {
-        patch.set(MANAGED_FIELDS, Managers::of(whole).take_over(&names, wanted));
+        patch.set(MANAGED_FIELDS, Managers::of(whole).take_over(&names, |set| spare(set, wanted)));
     }
     patch
 }
 
 /// A saved owner reference as it must be today. With one to an owner that has gone, the object would be collected.
-fn revived(world: &World, object: &Value, reference: &Value) -> Result<Option<Value>, Need> {
+pub(crate) fn revived(world: &World, object: &Value, reference: &Value) -> Result<Option<Value>, Need> {
     let kind = GroupKind::new(reference.group_version().0, reference.text(&["kind"]));
     let Some(served) = world.kind(&kind)? else { return Ok(None) };
     let key = kind.named(if served.namespaced { object.namespace() } else { "" }, reference.text(&["name"]));

@@ -172,7 +172,7 @@ fn advance(books: &mut Books, catalog: &Catalog) -> Result<Report, Need> {
     };
     let taken = taken.first().map(|(name, _)| {
         let keys: Vec<_> = taken.iter().map(|(_, key)| key).collect();
-        Verdict::stalled("TakenBack", adopt::taken_back(some_of(&keys, 5), name, books.owner))
+        Verdict::stalled("TakenBack", adopt::taken_back(some_of(&keys, 5), name, books))
     });
     report.trouble = report.trouble.take().or(removal).or(taken);
 

@@ -88,7 +88,7 @@ pub fn chosen_version<'a>(object: &'a Value, ledger: Option<&'a Ledger>) -> Opti
 fn version(world: &World, owner: &Owner, object: &Value, ledger: &Ledger) -> Checked<Arc<Package>> {
     let name = &owner.operator;
     let operator = world.confirmed(&GroupKind::operator().named("", name))?;
-    if ledger.sequence == 0 && operator.is_none_or(Object::is_terminating) {
+    if !ledger.has_begun() && operator.is_none_or(Object::is_terminating) {
         let state = if operator.is_none() {
             "does not exist"
         } else {
@@ -147,11 +147,16 @@ pub(crate) fn sourced<'p>(package: &'p Package, instance: &Instance) -> Result<V
 /// `argumentsFrom`.
 fn draft<'p>(
     package: &'p Arc<Package>,
+    object: &Value,
     instance: &Instance,
 ) -> Checked<(Target, Arguments, Vec<&'p Parameter>)> {
     let read = sourced(package, instance).and_then(|sourced| {
         let names: Vec<_> = sourced.iter().map(|parameter| parameter.name.clone()).collect();
-        Ok((package.arguments_beside(&instance.fields, &names).map_err(|e| e.0)?, sourced))
+        let mut arguments = package.arguments_beside(&instance.fields, &names).map_err(|e| e.0)?;
+        let mut spellings = davit_api::generic::spellings(object).map_err(|e| e.0)?;
+        spellings.retain(|name, _| !names.contains(name));
+        package.respell(&mut arguments, &spellings);
+        Ok((arguments, sourced))
     });
     let (arguments, sourced) = match read {
         Ok(read) => read,
@@ -179,7 +184,7 @@ pub(crate) fn assume(
     runs: &[Run],
 ) -> Checked<Target> {
     let package = checked!(version(world, owner, object, ledger));
-    let (mut target, hidden, sourced) = checked!(draft(&package, instance));
+    let (mut target, hidden, sourced) = checked!(draft(&package, object, instance));
     let names = hidden.keys().chain(&target.generated).chain(sourced.iter().map(|parameter| &parameter.name));
     for name in names {
         let settled = ledger.settled.as_ref().and_then(|set| unsealed(set.arguments.get(name)?));

@@ -15,7 +15,7 @@ use crate::vault::{Vault, decoded};
 pub(crate) fn resolve(books: &mut Books, instance: &Instance) -> Checked<Target> {
     let Books { world, owner, object, .. } = *books;
     let package = checked!(version(world, owner, object, &books.ledger));
-    let (mut target, mut hidden, sourced) = checked!(draft(&package, instance));
+    let (mut target, mut hidden, sourced) = checked!(draft(&package, object, instance));
     target.cluster = checked!(provided(world, &package, &books.runs));
     for (source, parameter) in instance.settings.arguments_from.iter().zip(sourced) {
         let (value, is_secret) = checked!(fetch(world, owner, source, parameter));

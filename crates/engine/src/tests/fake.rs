@@ -213,6 +213,7 @@ impl Cluster {
                     .renders
                     .insert(id, davit_render::render_in(&package, &context, &situation).map(Arc::new)),
             ),
+            Need::Dependents(key) => drop(world.dependents.insert(key, Vec::new())),
             Need::ServerVersion => world.server_version = Some((1, 34)),
         }
     }
@@ -225,6 +226,7 @@ impl Cluster {
             Verb::Replace(body)
             | Verb::ReplaceStatus(body)
             | Verb::Patch(body)
+            | Verb::PatchStatus(body)
             | Verb::PatchAs { patch: body, .. } => Some(body.resource_version()),
             Verb::Apply { over, .. } => over.as_deref(),
             Verb::Delete { resource_version, .. } | Verb::Orphan { resource_version, .. } => {
@@ -246,7 +248,7 @@ impl Cluster {
                 object["status"] = live["status"].take();
                 self.store(object);
             }
-            Verb::Patch(patch) | Verb::PatchAs { patch, .. } => {
+            Verb::Patch(patch) | Verb::PatchStatus(patch) | Verb::PatchAs { patch, .. } => {
                 json_patch::merge(&mut live, patch);
                 self.store(live);
             }

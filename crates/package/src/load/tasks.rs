@@ -8,7 +8,7 @@ use super::Scope;
 use super::observations::reference;
 use super::reader::{Reader, Section};
 use crate::schema::Type;
-use crate::{Exec, Pods, Problem, Task, Wait, nearest};
+use crate::{Child, Exec, Pods, Problem, Task, Wait, nearest};
 
 /// Each kind and the keys of its spec. The first six are KUDO's, which has one spec for all of them.
 const KINDS: [(&str, &[&str]); 9] = [
@@ -81,8 +81,22 @@ fn task(reader: &mut Reader, section: &Section, name: &str, scope: &mut Scope) -
             let pod = reader.needed(&spec, "pod")?;
             Task::Restart { pod: scope.library.name(reader, pod, &format!("the pod of task {name}"))? }
         }
-        _ => Task::KudoOperator { package: reader.required(&spec, "package")? },
+        _ => Task::KudoOperator {
+            package: reader.required(&spec, "package")?,
+            child: child(reader, &spec, scope),
+        },
     })
+}
+
+/// A fault here fails the plan that has the task, and no other: installed packages have such faults.
+fn child(reader: &mut Reader, spec: &Section, scope: &mut Scope) -> Box<Child> {
+    let [version, app_version, instance, file] =
+        ["operatorVersion", "appVersion", "instanceName", "parameterFile"]
+            .map(|key| reader.text(spec, key).unwrap_or_default());
+    let node = spec.get("parameterFile").filter(|_| !file.is_empty());
+    let parameter_file =
+        node.map(|node| scope.library.take(reader, node, "").unwrap_or_else(|_| format!("templates/{file}")));
+    Box::new(Child { version, app_version, instance, parameter_file: parameter_file.unwrap_or_default() })
 }
 
 fn resources(

@@ -1,0 +1,75 @@
+//! The ways in which an Instance and its twin part while all objects stay: a cut-over in either direction, and the
+//! deletion of a twin whose Instance still wants it.
+
+use davit_api::condition::Verdict;
+use davit_api::generic::{self, Form, Link, Stage, TO_GENERIC};
+use davit_api::{FIELD_MANAGER, GroupKind, Object, ObjectKey, marks};
+use serde_json::{Value, json};
+
+use crate::{Action, Need, World, adopt};
+
+pub(super) fn is_namespace_going(world: &World, object: &Value) -> Result<bool, Need> {
+    let namespace = world.direct(&GroupKind::new("", "Namespace").named("", object.namespace()))?;
+    Ok(namespace.is_none_or(Object::is_terminating))
+}
+
+/// Whether a typed instance has been offered to an Instance of its name.
+pub(super) fn is_offered(typed: &Value) -> bool {
+    typed.annotation(marks::MIGRATE) == Some(TO_GENERIC)
+}
+
+/// The ledger that an Instance keeps while its twin is made anew.
+pub(super) fn kept_ledger(instance: &Value) -> Option<&str> {
+    instance.annotation(marks::LEDGER).filter(|_| Stage::read(instance) == Some(Stage::Linked))
+}
+
+/// Why a typed instance that is being deleted must remove nothing, if so. The bridge then lets it go, and makes another.
+pub(crate) fn held(world: &World, typed: &Value) -> Result<Option<Verdict>, Need> {
+    let message = match Link::read(typed) {
+        _ if typed.namespace().is_empty() => return Ok(None),
+        Some(link) => match world.confirmed(&link.source(typed))? {
+            Some(source) if link.group == Form::Kudo && adopt::is_released(source) => return Ok(None),
+            Some(source) if !source.is_terminating() => {
+                format!("it is made anew, and nothing is removed; to remove it, delete {}", link.title(typed))
+            }
+            _ => return Ok(None),
+        },
+        None if is_offered(typed) => format!(
+            "nothing is removed, as it waits for an Instance of its name; without the annotation {} it is deleted",
+            marks::MIGRATE
+        ),
+        None => return Ok(None),
+    };
+    Ok((!is_namespace_going(world, typed)?).then(|| Verdict::waiting("AwaitingInstance", message)))
+}
+
+/// Whether an Instance is about to make this typed one anew, which needs its runs.
+pub(crate) fn awaits_twin(world: &World, key: &ObjectKey) -> Result<bool, Need> {
+    for form in Form::ALL.into_iter().filter(|_| !key.namespace.is_empty()) {
+        let awaits = |instance: &Value| {
+            Stage::read(instance) == Some(Stage::Linked)
+                && generic::named_twin(instance).as_ref() == Some(key)
+        };
+        if world.source(&form.beside(key))?.is_some_and(awaits) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The write that leaves a twin standing alone. Its spec is then no manager's, so whoever applies it next is its only
+/// owner, and can remove a field. An empty apply would remove them all instead.
+pub(super) fn let_go(world: &World, instance: &Value, twin: &Value) -> Result<Action, Need> {
+    let whole = world.whole(&twin.key())?;
+    let mut entries = whole.items(&["metadata", "managedFields"]).to_vec();
+    for entry in entries.iter_mut().filter(|entry| entry["manager"] == FIELD_MANAGER) {
+        entry.unset(&["fieldsV1", "f:spec"]);
+        for name in [marks::SPELLINGS, marks::TRIGGER, marks::SKIP_CLEANUP, marks::APPROVE] {
+            entry.unset(&["fieldsV1", "f:metadata", "f:annotations", &format!("f:{name}")]);
+        }
+    }
+    let mut patch = json!({"metadata": {"managedFields": entries}});
+    patch.annotate(marks::SOURCE, Value::Null);
+    patch.annotate(marks::RELEASED_BY, instance.uid());
+    Ok(Action::patch(twin, patch))
+}

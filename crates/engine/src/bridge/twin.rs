@@ -1,0 +1,129 @@
+//! What the bridge writes of a twin: its spec, and the requests that are made of its Instance.
+
+use davit_api::condition::Verdict;
+use davit_api::generic::{self, Form, Link, spec_digest};
+use davit_api::kudo::Handover;
+use davit_api::{Object, marks, short_digest};
+use serde_json::{Value, json};
+
+use super::plan_status::{asked_plan, is_answered};
+use super::resolve::Wanted;
+use crate::{Need, World};
+
+/// Each value of these is acted on once.
+const REQUESTS: [&str; 5] = [marks::TRIGGER, marks::CANCEL, marks::RETRY, marks::ROTATE, marks::RECREATE];
+/// These hold for as long as they are there.
+const STATES: [&str; 3] = [marks::APPROVE, marks::SKIP_CLEANUP, marks::RELEASE];
+const PLAN_EXECUTION: &str = "planExecution";
+
+fn print(text: &str) -> String {
+    short_digest(&json!(text))
+}
+
+fn set_or_unset(twin: &mut Value, name: &str, value: Option<&str>) {
+    match value {
+        Some(value) => twin.annotate(name, value),
+        None => drop(twin.unset(&["metadata", "annotations", name])),
+    }
+}
+
+/// Copies the annotations that have changed on the Instance, so that those set on the twin itself stand.
+fn pass_on(world: &World, instance: &Value, twin: &mut Value, link: &mut Link, has_past: bool) {
+    for name in REQUESTS.into_iter().chain(STATES) {
+        let given = instance.annotation(name);
+        let before = match given {
+            Some(text) => link.requests.insert(name.into(), print(text)),
+            None => link.requests.remove(name),
+        };
+        let is_theirs = given.is_some() || twin.annotation(name).map(print) == before;
+        if given.map(print) != before && is_theirs && !(has_past && REQUESTS.contains(&name)) {
+            set_or_unset(twin, name, given);
+        }
+    }
+    let Some((plan, uid)) = asked_plan(instance) else {
+        link.requests.remove(PLAN_EXECUTION);
+        return;
+    };
+    let request = format!("{plan}@{uid}");
+    if link.requests.insert(PLAN_EXECUTION.into(), print(&request)) != Some(print(&request))
+        && !has_past
+        && !is_answered(instance, plan, uid)
+        && !instance.is_terminating()
+    {
+        twin.annotate(
+            marks::TRIGGER,
+            if uid.is_empty() { format!("{request}{}", world.now) } else { request },
+        );
+    }
+}
+
+/// `base` as the twin of `instance`. Without `wanted`, its spec stays.
+pub(super) fn follow(
+    world: &World,
+    form: Form,
+    instance: &Value,
+    wanted: Option<&Wanted>,
+    base: &Value,
+) -> Value {
+    let mut twin = base.clone();
+    let known = Link::read(base);
+    // What was asked before it became the twin has been done.
+    let has_past = known.is_none() && base.annotation(marks::LEDGER).is_some();
+    let mut link = known.unwrap_or(Link { group: form, spec: String::new(), requests: Default::default() });
+    if let Some(Wanted { typed, .. }) = wanted {
+        link.spec = spec_digest(typed);
+        if link.is_edited(base) || base["spec"].is_null() {
+            twin.set(&["spec"], typed["spec"].clone());
+            set_or_unset(&mut twin, marks::SPELLINGS, typed.annotation(marks::SPELLINGS));
+        }
+    }
+    pass_on(world, instance, &mut twin, &mut link, has_past);
+    twin.annotate(marks::SOURCE, json!(link).to_string());
+    for name in [marks::RELEASED_BY, marks::MIGRATE] {
+        set_or_unset(&mut twin, name, None);
+    }
+    if form == Form::Kudo && twin.annotation(marks::HANDOVER).is_none() {
+        twin.annotate(marks::HANDOVER, "{}");
+    }
+    twin
+}
+
+/// A twin that does not exist yet. It goes on from a ledger that the Instance keeps for it, or else from `handover`.
+pub(super) fn first(
+    world: &World,
+    form: Form,
+    instance: &Value,
+    wanted: &Wanted,
+    handover: &Handover,
+) -> Value {
+    let mut base = json!({
+        "apiVersion": wanted.typed["apiVersion"],
+        "kind": wanted.typed["kind"],
+        "metadata": {"name": instance.name(), "namespace": instance.namespace()},
+    });
+    if let Some(ledger) = super::parting::kept_ledger(instance) {
+        base.annotate(marks::LEDGER, ledger);
+    } else if form == Form::Kudo {
+        base.annotate(marks::HANDOVER, json!(handover).to_string());
+        if let Some(unfinished) = handover.unfinished.as_ref().filter(|_| !instance.is_terminating()) {
+            base.annotate(marks::TRIGGER, format!("{}@{}", unfinished.plan, unfinished.uid));
+        }
+    }
+    follow(world, form, instance, Some(wanted), &base)
+}
+
+pub(super) fn where_to_edit(link: &Link, twin: &Value) -> String {
+    format!("{} follows {}; edit that instead", twin.key(), link.title(twin))
+}
+
+/// Why a typed instance's spec is not to be acted on, if it is a twin's that is about to be put back.
+pub(crate) fn edited(world: &World, twin: &Value) -> Result<Option<Verdict>, Need> {
+    let Some(link) = Link::read(twin).filter(|link| link.is_edited(twin)) else { return Ok(None) };
+    let follows = world.object(&link.source(twin))?.is_some_and(|source| !generic::is_leaving(source));
+    Ok(follows.then(|| {
+        Verdict::waiting(
+            "EditReverted",
+            format!("its spec is being put back, as {}", where_to_edit(&link, twin)),
+        )
+    }))
+}
