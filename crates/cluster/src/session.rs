@@ -22,6 +22,8 @@ pub struct Session {
     /// Writes what the owner's package asks for. Davit's own records are written by `client`.
     delegate: Client,
     cache: Option<(Arc<Cache>, Arc<Owner>)>,
+    /// A cache that is read for no owner.
+    shared: Option<Arc<Cache>>,
     topics: HashSet<Topic>,
 }
 
@@ -39,6 +41,7 @@ impl Session {
             client: client.observing(),
             delegate: client.observing(),
             cache: None,
+            shared: None,
             topics: HashSet::new(),
         }
     }
@@ -50,6 +53,11 @@ impl Session {
             delegate: client.observing().acting_as(identity),
             ..Self::new(client)
         }
+    }
+
+    /// Reads from the cache where it can, for one question. Nobody is woken when the answer changes.
+    pub fn sharing(client: &Client, cache: &Arc<Cache>) -> Self {
+        Self { shared: Some(cache.clone()), ..Self::new(client) }
     }
 
     /// Ends the owner's interest in what this pass did not look at, or in everything if it has gone.
@@ -82,7 +90,7 @@ impl Session {
     }
 
     fn cache(&self) -> Option<&Arc<Cache>> {
-        self.cache.as_ref().map(|(cache, _)| cache)
+        self.cache.as_ref().map(|(cache, _)| cache).or(self.shared.as_ref())
     }
 
     async fn observe(&mut self, need: Need) -> Result<(), Error> {
