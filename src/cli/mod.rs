@@ -3,6 +3,7 @@
 mod flags;
 mod instances;
 mod plan;
+mod webhook;
 
 use std::path::PathBuf;
 
@@ -11,6 +12,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use flags::*;
 pub use instances::*;
 pub use plan::*;
+pub use webhook::*;
 
 /// Turns a folder of YAML into a Kubernetes operator.
 #[derive(Parser)]
@@ -131,6 +133,8 @@ pub struct Controller {
     /// Install no built-in package unasked
     #[arg(long)]
     pub no_default_packages: bool,
+    #[command(flatten)]
+    pub webhook: Webhook,
 }
 
 #[derive(Subcommand)]

@@ -6,7 +6,7 @@ use clap::Parser;
 use console::style;
 use davit_api::{GroupKind, Object, Owner};
 use davit_cluster::{Client, Session};
-use davit_controller::Options;
+use davit_controller::{Options, Webhook};
 use davit_engine::operator::{kind_of, operation_crds};
 use davit_engine::{Action, Query};
 use serde::Deserialize;
@@ -53,8 +53,9 @@ async fn in_sandbox(script: &Script) -> Result<()> {
     output::note(format_args!("Starting a sandbox. {SIMULATED}"));
     let dir = tempfile::Builder::new().prefix("davit-demo-").tempdir()?;
     let (sandbox, cluster, client) = prepared_sandbox(dir.path()).await?;
+    let webhook = Webhook::beside(client.server());
     tokio::select! {
-        result = with_controller(script, client, tour(script, &cluster)) => result?,
+        result = with_controller(script, client, webhook, tour(script, &cluster)) => result?,
         error = sandbox.failed() => return Err(error.into()),
     }
     drop(sandbox);
@@ -86,7 +87,8 @@ async fn on_cluster(script: &Script, cluster: &Cluster) -> Result<()> {
         }
         toured.and(tidied)
     };
-    let result = with_controller(script, cluster.connect(davit_api::FIELD_MANAGER).await?, visit).await;
+    // With no webhooks, whose registration would outlast the demo.
+    let result = with_controller(script, cluster.connect(davit_api::FIELD_MANAGER).await?, None, visit).await;
     if let Some(namespace) = client.get(&namespace.key()).await? {
         client.perform(&Action::delete(&namespace)).await?;
     }
@@ -109,10 +111,12 @@ async fn delete_operations(client: &Client, operator: &str) -> Result<()> {
 async fn with_controller(
     script: &Script,
     client: Client,
+    webhook: Option<Webhook>,
     work: impl Future<Output = Result<()>>,
 ) -> Result<()> {
+    let options = Options { operators: vec![script.operator.clone()], webhook, ..Options::default() };
     tokio::select! {
-        Err(error) = davit_controller::run(client, Options { operators: vec![script.operator.clone()], ..Options::default() }) => Err(error.into()),
+        Err(error) = davit_controller::run(client, options) => Err(error.into()),
         result = work => result,
     }
 }

@@ -3,9 +3,9 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use davit_cluster::Client;
-use davit_controller::Options;
+use davit_controller::{Options, Webhook};
 use davit_sandbox::daemon::{self, Holder};
 use davit_sandbox::{Programs, Sandbox};
 use tokio::signal::unix::{SignalKind, signal};
@@ -35,8 +35,31 @@ fn start_logging() {
     log.with_ansi(std::io::stderr().is_terminal()).init();
 }
 
-async fn options(arguments: cli::Controller) -> Result<Options> {
-    let mut options = Options { operators: arguments.operators, ..Options::default() };
+fn webhook(arguments: &cli::Controller, client: &Client) -> Result<Option<Webhook>> {
+    let flags = &arguments.webhook;
+    let route = flags.webhook_url.clone().or_else(|| flags.webhook_service.clone());
+    if flags.no_webhook {
+        return Ok(None);
+    } else if flags.webhook_listen.is_some() || route.is_some() {
+        return Webhook::new(flags.webhook_listen, route).map(Some).context(
+            "--webhook-listen names no address that the API server could call; add --webhook-url or --webhook-service",
+        );
+    }
+    let local = Webhook::beside(client.server());
+    let how = match local {
+        Some(_) if arguments.operators.is_empty() => return Ok(local),
+        Some(_) => "--webhook-listen 127.0.0.1:0",
+        None => "--webhook-url or --webhook-service",
+    };
+    output::note(format_args!(
+        "The admission webhooks are off, so a bad spec is reported only in its status; give {how} to turn them on."
+    ));
+    Ok(None)
+}
+
+async fn options(arguments: cli::Controller, client: &Client) -> Result<Options> {
+    let webhook = webhook(&arguments, client)?;
+    let mut options = Options { operators: arguments.operators, webhook, ..Options::default() };
     if !arguments.no_default_packages {
         let defaults =
             davit_repository::defaults(arguments.bundle_from.as_deref(), &options.operators).await?;
@@ -52,9 +75,9 @@ async fn options(arguments: cli::Controller) -> Result<Options> {
 
 pub async fn controller(cluster: &Cluster, arguments: cli::Controller) -> Result<()> {
     start_logging();
-    let options = options(arguments).await?;
-    let stop = interruption()?;
     let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
+    let options = options(arguments, &client).await?;
+    let stop = interruption()?;
     let serve = async {
         // As the command line's field manager, whose fields `davit init` would replace too.
         for key in davit_admin::refresh(&cluster.client().await?).await? {
@@ -128,7 +151,7 @@ async fn hold(dir: &Path) -> Result<()> {
     let stop = interruption()?;
     let holder = Holder::claim(dir)?;
     let (sandbox, _, client) = prepared_sandbox(dir).await?;
-    let options = options(cli::Controller::default()).await?;
+    let options = options(cli::Controller::default(), &client).await?;
     holder.ready()?;
     tokio::select! {
         Err(error) = davit_controller::run(client, options) => Err(error.into()),

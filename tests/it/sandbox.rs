@@ -51,6 +51,8 @@ fn the_demo_tidies_up_on_a_users_cluster() {
     let context = kubectl(&["config", "current-context"]).ok();
     assert_has(&command(DAVIT.as_ref(), &["demo", "--context", context.trim()]).ok(), "config changed");
     assert_eq!(kubectl(&["get", "operators,operatorversions", "-o", "name"]).ok(), "");
+    let hooks = "mutatingwebhookconfigurations,validatingwebhookconfigurations,secrets";
+    assert_eq!(kubectl(&["get", hooks, "-n", "davit-system", "-o", "name"]).ok(), "");
     let definitions = kubectl(&["get", "crds", "-o", "name"]).ok();
     assert!(!definitions.contains("mysql"), "{definitions}");
     assert!(!kubectl(&["get", "namespaces", "-o", "name"]).ok().contains("mysql"));
@@ -79,6 +81,17 @@ fn a_sandbox_comes_up_with_a_controller_and_goes_down_whole() {
     assert_has(&up.stderr, r"it'\''s here/kubeconfig'");
     let kubeconfig = up.ok();
     offline(&["install", "website", "--wait", "--kubeconfig", kubeconfig.trim_end()]).ok();
+    let bad = parent.path().join("bad.yaml");
+    let spec = json!({"operator": "website", "arguments": {"nonsense": 1}});
+    let instance =
+        json!({"apiVersion": "davit.dev/v1", "kind": "Instance", "metadata": {"name": "bad"}, "spec": spec});
+    fs::write(&bad, instance.to_string()).unwrap();
+    eventually(|| {
+        let mut kubectl = Command::new(&programs().kubectl);
+        kubectl.args(["create", "--dry-run=server", "--kubeconfig", kubeconfig.trim_end(), "-f"]).arg(&bad);
+        let said = run(kubectl.env("KUBECACHEDIR", parent.path().join("cache"))).stderr;
+        said.contains("spec.arguments.nonsense").then_some(()).ok_or(said)
+    });
     assert_eq!(offline(&["sandbox", "up", "--dir", running.0]).ok(), kubeconfig);
     assert!(processes_in(&dir).len() >= 4 || !cfg!(target_os = "linux"));
     drop(running);

@@ -7,6 +7,7 @@
 mod alarms;
 mod pass;
 mod queue;
+mod webhook;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use alarms::Alarms;
 use pass::Report;
 use queue::Queue;
+pub use webhook::{Route, Webhook};
 
 const CONCURRENT_PASSES: usize = 16;
 const KEPT_RENDERS: usize = 8;
@@ -35,6 +37,8 @@ pub struct Options {
     pub operators: Vec<String>,
     /// The packages to install unasked, once the CRDs that they require are there.
     pub builtins: Vec<Arc<Package>>,
+    /// Where to serve the admission webhooks, if anywhere.
+    pub webhook: Option<Webhook>,
 }
 
 struct Controller {
@@ -66,6 +70,10 @@ pub async fn run(client: Client, options: Options) -> Result<std::convert::Infal
         cache.watch(&kind, Filter::All);
     }
     cache.watch(&GroupKind::crd(), Filter::Marked);
+    let _webhook = match &options.webhook {
+        Some(webhook) => Some(webhook::start(&client, &cache, webhook, &options.operators).await?),
+        None => None,
+    };
     tracing::info!("controller started for {}", client.server());
 
     let (queue, passes, running, alarms, kinds, memories, renders) = Default::default();

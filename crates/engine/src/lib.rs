@@ -6,6 +6,7 @@
 //! calls, so a crash after any write loses nothing.
 
 mod action;
+pub mod admission;
 mod adopt;
 mod apply;
 mod books;

@@ -15,7 +15,7 @@ use davit_api::{Object, Owner, kudo};
 
 pub(crate) use parting::{awaits_twin, held};
 pub(crate) use plan_status::handover;
-pub(crate) use resolve::{Wanted, resolve, wanted};
+pub(crate) use resolve::{Wanted, is_served, resolve, wanted};
 pub(crate) use twin::edited;
 
 use crate::{Decision, Need, Rest, World};

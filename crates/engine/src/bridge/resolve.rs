@@ -143,7 +143,7 @@ pub(crate) fn resolve(world: &World, instance: &Value) -> Checked<Wanted> {
 }
 
 /// Whether this controller answers for an Instance that has no twin. KUDO's names no operator until its version is there.
-pub(super) fn is_served(world: &World, form: Form, instance: &Value) -> Result<bool, Need> {
+pub(crate) fn is_served(world: &World, form: Form, instance: &Value) -> Result<bool, Need> {
     if world.operators.is_empty() || form == Form::Davit {
         return Ok(serves(world, instance.text(&["spec", "operator"])));
     }
