@@ -7,9 +7,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
 use davit_api::run::State;
-use davit_api::{GroupKind, Object, ObjectKey, Owner, Run};
+use davit_api::{GroupKind, Object, ObjectKey, Owner, Run, marks};
 use davit_cluster::{Client, Connection};
-use davit_engine::Query;
+use davit_engine::{Action, Query, Verb};
 use davit_sandbox::{Options, Programs, Sandbox};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
@@ -330,6 +330,27 @@ impl Lab {
     }
 }
 
+impl Lab {
+    /// Stops serving its operator's kinds. Each that is served makes every later CRD and every kubectl dearer.
+    fn retire(&self) {
+        let labels = [(marks::OPERATOR.into(), self.name.clone())].into();
+        let query = Query { marked: true, labels, ..Query::all(GroupKind::crd()) };
+        runtime().block_on(async {
+            for crd in self.client().list(&query).await.unwrap() {
+                let Some(mut whole) = self.client().get_whole(&crd.key()).await.unwrap() else { continue };
+                whole
+                    .items_mut(&["spec", "versions"])
+                    .iter_mut()
+                    .for_each(|version| version["served"] = json!(false));
+                let spec = json!({"versions": whole["spec"]["versions"]});
+                let patch = json!({"metadata": {"labels": {marks::MANAGED: null}}, "spec": spec});
+                // It may be on its way out already.
+                let _ = self.client().perform(&Action::new(crd.key(), Verb::Patch(patch))).await;
+            }
+        });
+    }
+}
+
 impl Drop for Lab {
     fn drop(&mut self) {
         self.kill();
@@ -338,6 +359,8 @@ impl Drop for Lab {
                 "controller's log:\n{}",
                 fs::read_to_string(self.dir.path().join("log")).unwrap_or_default()
             );
+        } else {
+            self.retire();
         }
     }
 }
