@@ -68,6 +68,13 @@ pub fn version_of(instance: &Value) -> ObjectKey {
     version_kind().named(namespace.unwrap_or(instance.namespace()), reference.text(&["name"]))
 }
 
+/// The value of [`marks::KUDO_SPEC`] that records an Instance's present spec.
+pub fn spec_mark(instance: &Value) -> String {
+    let spec = &instance["spec"];
+    let parameters = spec["parameters"].as_object().cloned().unwrap_or_default();
+    serde_json::json!({"operatorVersion": spec["operatorVersion"], "parameters": parameters}).to_string()
+}
+
 /// How KUDO left an Instance. The default says that it never ran a plan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]

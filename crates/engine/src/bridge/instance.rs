@@ -273,14 +273,19 @@ impl<'w> Bridge<'w> {
             if let Some(action) = status::as_kudos(instance) {
                 return Ok(Decision::one(action));
             }
-            let own = [marks::TWIN, marks::STAGE, marks::LEDGER, marks::KUDO_SPEC].map(|name| (name, None));
+            let own = [marks::TWIN, marks::STAGE, marks::LEDGER].map(|name| (name, None));
             return Ok(self.mark(&own, &[(marks::TWIN_FINALIZER, false)]).unwrap_or_else(rest));
         };
         // KUDO adds its finalizer only to a new Instance.
         let package = crate::target::package(self.world, &twin.owner, &twin.ledger().version)?.ok();
         let cleans = package.is_some_and(|package| package.plans.contains_key(davit_package::CLEANUP));
         let finalizers = if cleans { &[(kudo::FINALIZER, true)][..] } else { &[] };
-        if let Some(marking) = self.mark(&[(marks::RELEASE, Some("true"))], finalizers) {
+        // If it is taken over again, an edit that no controller saw is owed a plan.
+        let seen =
+            instance.annotation(marks::KUDO_SPEC).map_or_else(|| kudo::spec_mark(instance), Into::into);
+        if let Some(marking) =
+            self.mark(&[(marks::RELEASE, Some("true")), (marks::KUDO_SPEC, Some(&seen))], finalizers)
+        {
             return Ok(marking);
         }
         if !adopt::is_released(twin.object) {
