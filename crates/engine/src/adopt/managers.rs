@@ -32,7 +32,7 @@ fn extract(set: &mut Value, path: &[&str]) -> Option<Value> {
 }
 
 /// Whether an entry has this label or annotation.
-pub(super) fn has_mark(entry: &Value, section: &str, key: &str) -> bool {
+pub(crate) fn has_mark(entry: &Value, section: &str, key: &str) -> bool {
     !entry["fieldsV1"]["f:metadata"][format!("f:{section}")][format!("f:{key}")].is_null()
 }
 

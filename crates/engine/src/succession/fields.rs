@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 const LOOSE: [&str; 5] = ["labels", "annotations", "data", "binaryData", "nodeSelector"];
 
 /// Whether `item` is the one that a key such as `{"name":"app"}` means. The key may hold a default that the item lacks.
-fn is_item(key: &str, item: &Value) -> bool {
+pub(super) fn is_item(key: &str, item: &Value) -> bool {
     let key: Map<String, Value> = serde_json::from_str(key).unwrap_or_default();
     key.iter().all(|(field, value)| item[field].is_null() || item[field] == *value)
 }

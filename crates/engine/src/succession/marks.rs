@@ -7,8 +7,8 @@ use davit_render::kinds;
 use serde_json::{Value, json};
 
 use super::estate::{Item, is_instance};
-use super::fields;
-use crate::adopt::managers::Managers;
+use super::{fields, record};
+use crate::adopt::managers::{Managers, has_mark};
 use crate::adopt::patches::revived;
 use crate::adopt::propose;
 use crate::books::Books;
@@ -40,6 +40,14 @@ pub(super) fn claim(books: &mut Books, item: &Item) -> Result<Health, Need> {
         Claim::Ours(_) if live.label(marks::MANAGED).is_some() => return Ok(Health::Healthy),
         Claim::Shared { others, .. } if !others.is_empty() => {
             ownership::set_holders(live, &[&others[..], &[&mark]].concat())
+        }
+        // The server keeps no account of an object from before Kubernetes 1.18, until something is applied to it.
+        _ if world.whole(&key)?.items(MANAGED_FIELDS).is_empty() && live.label(marks::MANAGED).is_none() => {
+            let mut object =
+                json!({"apiVersion": live["apiVersion"], "kind": key.kind, "metadata": {"name": key.name}});
+            object.set(&["metadata", "namespace"], key.namespace.as_str());
+            object.set(&["metadata", "labels", marks::MANAGED], "true");
+            Action::apply(object, Some(live), false)
         }
         _ => {
             let whole = world.whole(&key)?;
@@ -76,8 +84,13 @@ pub(super) fn claim(books: &mut Books, item: &Item) -> Result<Health, Need> {
                     json!({"metadata": {"annotations": annotations, "labels": {marks::MANAGED: "true"}}});
                 patch.set(OWNERS, Some(others).filter(|others| !others.is_empty()));
                 let rendered = item.manifest.map(|manifest| &manifest.object);
-                let entries = Managers::of(whole)
-                    .take_over(&[kudo::FIELD_MANAGER], |set| fields::spare(set, whole, rendered));
+                // After a restore, KUDO's fields are on record as those of whoever wrote its annotation.
+                let all = Managers::of(whole);
+                let heirs = all.entries().filter(|entry| has_mark(entry, "annotations", kudo::LAST_APPLIED));
+                let names: Vec<_> =
+                    heirs.map(|entry| entry.text(&["manager"])).chain([kudo::FIELD_MANAGER]).collect();
+                let entries =
+                    Managers::of(whole).take_over(&names, |set| fields::spare(set, whole, rendered));
                 if !entries.is_empty() {
                     patch.set(MANAGED_FIELDS, entries);
                 }
@@ -104,6 +117,17 @@ pub(crate) fn hand_back(books: &mut Books, key: &ObjectKey, live: &Value) -> Res
         _ => Vec::from_iter((!key.namespace.is_empty()).then_some(reference)),
     };
     let whole = world.whole(key)?;
+    let is_applied = books.ledger.entry(key).is_some_and(|entry| !entry.digest.is_empty());
+    // It is made from the record of Davit's fields, which goes next.
+    if let Some(record) = record::due(whole, is_applied).filter(|_| !is_child) {
+        let annotations = json!({kudo::LAST_APPLIED: record});
+        let action = if counts_annotations(live) {
+            annotate_quietly(live, &annotations)
+        } else {
+            Action::patch(live, json!({"metadata": {"annotations": annotations}}))
+        };
+        return Ok(Some(propose(books, "hand back", action, "being handed back").about(key)));
+    }
     let is_going = |name: &&String| match is_child {
         // Its own twin still needs the rest.
         true => [marks::OWNER, marks::ADOPTED, marks::PREDECESSORS].contains(&name.as_str()),
@@ -114,11 +138,6 @@ pub(crate) fn hand_back(books: &mut Books, key: &ObjectKey, live: &Value) -> Res
         Value::Object(names.filter(is_going).map(|name| (name.clone(), Value::Null)).collect());
     if is_child {
         annotations.set(&[marks::RELEASE], "true");
-    } else if whole.annotation(kudo::LAST_APPLIED).is_none() {
-        // KUDO refuses an object that has annotations, but not this one.
-        let applied =
-            json!({"apiVersion": whole["apiVersion"], "kind": key.kind, "metadata": {"name": key.name}});
-        annotations.set(&[kudo::LAST_APPLIED], applied.to_string());
     }
 
     let mut patch = json!({"metadata": {"resourceVersion": whole.resource_version()}});

@@ -7,6 +7,7 @@ mod fields;
 mod forecast;
 mod hash;
 mod marks;
+mod record;
 
 use std::collections::BTreeSet;
 
