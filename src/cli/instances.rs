@@ -27,9 +27,17 @@ pub struct Install {
 }
 
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("what").args(["to", "instance", "operator"]).required(true).multiple(true))]
 pub struct Release {
-    #[command(flatten)]
-    pub subject: Subject,
+    /// Give back all that `davit takeover kudo` took, and wait until that is done
+    #[arg(value_name = "kudo", hide_possible_values = true, conflicts_with_all = ["instance", "operator", "undo"])]
+    pub to: Option<super::Predecessor>,
+    /// The instance's name
+    #[arg(long)]
+    pub instance: Option<String>,
+    /// The instance's operator; without --instance, the Operator itself
+    #[arg(long)]
+    pub operator: Option<String>,
     /// Take the release back, and adopt again
     #[arg(long, conflicts_with = "dry_run")]
     pub undo: bool,

@@ -3,6 +3,7 @@
 mod flags;
 mod instances;
 mod plan;
+mod takeover;
 mod webhook;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use flags::*;
 pub use instances::*;
 pub use plan::*;
+pub use takeover::*;
 pub use webhook::*;
 
 /// Turns a folder of YAML into a Kubernetes operator.
@@ -52,6 +54,9 @@ pub enum Command {
         /// Install no controller; run one with `davit controller`
         #[arg(long)]
         crd_only: bool,
+        /// Import KUDO's OperatorVersions from this namespace (repeatable), which makes its editors administrators
+        #[arg(long = "kudo-namespace", value_name = "NAMESPACE")]
+        kudo_namespaces: Vec<String>,
     },
     /// Run the controller in the foreground
     #[command(after_help = "DAVIT_LOG=debug logs every write.")]
@@ -84,9 +89,14 @@ pub enum Command {
         after_help = "Examples:\n  davit rollback --instance db --wait\n  davit rollback --instance db --to 3"
     )]
     Rollback(Rollback),
-    /// Hand what an instance or an operator adopted back to its earlier owner
+    /// Take over all of a cluster's KUDO instances, with no restart
     #[command(
-        after_help = "Examples:\n  davit release --instance db --wait\n  davit release --operator zookeeper --dry-run"
+        after_help = "Examples:\n  davit takeover kudo\n  davit takeover kudo --apply\n\n`davit release kudo` gives everything back."
+    )]
+    Takeover(Takeover),
+    /// Hand what an instance or an operator adopted back to its earlier owner, or everything to KUDO
+    #[command(
+        after_help = "Examples:\n  davit release --instance db --wait\n  davit release --operator zookeeper --dry-run\n  davit release kudo"
     )]
     Release(Release),
     /// Give a generated parameter a new value

@@ -13,6 +13,7 @@ mod operator;
 mod plan;
 mod release;
 mod serve;
+mod takeover;
 
 use std::path::Path;
 
@@ -34,7 +35,7 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
     match command {
         Command::Demo => demo::run(&cluster).await,
         Command::Sandbox(command) => serve::sandbox(command).await,
-        Command::Init { crd_only } => init(&cluster, crd_only).await,
+        Command::Init { crd_only, kudo_namespaces } => init(&cluster, crd_only, &kudo_namespaces).await,
         Command::Controller(arguments) => serve::controller(&cluster, arguments).await,
         Command::Install(arguments) => lifecycle::install(&cluster, arguments).await,
         Command::Update(arguments) => lifecycle::update(&cluster, arguments).await,
@@ -42,6 +43,7 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
         Command::Uninstall(arguments) => lifecycle::uninstall(&cluster, arguments).await,
         Command::Run(arguments) => operation::run(&cluster, arguments).await,
         Command::Rollback(arguments) => lifecycle::rollback(&cluster, arguments).await,
+        Command::Takeover(arguments) => takeover::run(&cluster, arguments).await,
         Command::Release(arguments) => release::run(&cluster, arguments).await,
         Command::Rotate(arguments) => control::rotate(&cluster, arguments).await,
         Command::Pause(instance) => control::pause(&cluster, instance, true).await,
@@ -65,16 +67,18 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
     }
 }
 
-async fn init(cluster: &cli::Cluster, crd_only: bool) -> Result<()> {
+async fn init(cluster: &cli::Cluster, crd_only: bool, kudo_namespaces: &[String]) -> Result<()> {
     if !crd_only {
         bail!(
             "this release has no in-cluster controller; run `davit init --crd-only`, then `davit controller`"
         );
     }
-    for key in davit_admin::init(&cluster.client().await?).await? {
+    davit_admin::takeover::check_namespaces(kudo_namespaces)?;
+    let client = cluster.client().await?;
+    for key in davit_admin::init(&client).await? {
         output::result(format_args!("{key} applied"));
     }
-    Ok(())
+    takeover::init(&client, kudo_namespaces).await
 }
 
 impl cli::Cluster {

@@ -3,16 +3,33 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use davit_admin::{Proposal, release_patch};
-use davit_api::Owner;
+use davit_admin::{Proposal, Selector, release_patch};
+use davit_api::generic::{Form, Link};
+use davit_api::{Object, Owner};
 
 use super::dry_run::{show, summary};
 use super::operator::require;
-use crate::cli::{Cluster, Instance, Release, Subject};
+use super::takeover::release as kudo;
+use crate::cli::{Cluster, Instance, Release};
 use crate::output;
 
-pub async fn run(cluster: &Cluster, Release { subject, undo, dry_run, wait }: Release) -> Result<()> {
-    let (client, Subject { instance, operator }) = (&cluster.client().await?, subject);
+pub async fn run(cluster: &Cluster, arguments: Release) -> Result<()> {
+    let Release { to, instance, operator, undo, dry_run, wait } = arguments;
+    let client = &cluster.client().await?;
+    if to.is_some() {
+        return kudo::all(cluster, client, dry_run.dry_run, wait).await;
+    }
+    // The twin of a KUDO Instance that was released has gone.
+    if let Some(name) = &instance {
+        let selector =
+            Selector { namespace: cluster.namespace(client), name: name.clone(), operator: operator.clone() };
+        if let Some(released) = davit_admin::takeover::released_instance(client, &selector).await? {
+            return match undo {
+                true => kudo::undo(client, &released).await,
+                false => kudo::one(client, &released.key(), dry_run.dry_run, wait).await,
+            };
+        }
+    }
     let found = match instance {
         Some(instance) => Some(cluster.find(Instance { instance, operator: operator.clone() }).await?.found),
         None => None,
@@ -28,6 +45,10 @@ pub async fn run(cluster: &Cluster, Release { subject, undo, dry_run, wait }: Re
         Some(found) => davit_admin::dry_run_end(client, found, true).await,
         None => davit_admin::dry_run_operator(client, &owner.operator, &proposal).await,
     };
+    let link = found.as_ref().and_then(|found| Link::read(&found.object));
+    if link.is_some_and(|link| link.group == Form::Kudo) && !undo {
+        return kudo::one(client, &Form::Kudo.beside(&owner.key), dry_run.dry_run, wait).await;
+    }
     if undo {
         let changed = davit_admin::patch_owner(client, &owner.key, |_| release_patch(false)).await?;
         output::result(format_args!(

@@ -28,7 +28,7 @@ pub async fn init(client: &Client) -> Result<Vec<ObjectKey>, Error> {
     apply(client, &definitions()?).await
 }
 
-async fn apply(client: &Client, objects: &[Value]) -> Result<Vec<ObjectKey>, Error> {
+pub(crate) async fn apply(client: &Client, objects: &[Value]) -> Result<Vec<ObjectKey>, Error> {
     for object in objects {
         client.apply(object).await?;
     }

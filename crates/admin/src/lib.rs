@@ -13,6 +13,7 @@ mod operations;
 mod operators;
 mod requests;
 mod rollback;
+pub mod takeover;
 mod trial;
 
 pub use check::{Fields, check_package, render_offline, render_operation};

@@ -1,0 +1,59 @@
+//! Names the namespaces whose OperatorVersions are imported, and installs KUDO's CRDs.
+
+use std::collections::BTreeSet;
+
+use davit_api::{Object, ObjectKey, kudo};
+use davit_cluster::Client;
+use davit_engine::Action;
+use serde_json::{Value, json};
+
+use crate::install::amend;
+use crate::{Error, refuse};
+
+pub(super) const ALL: &str = "*";
+
+pub fn check_namespaces(names: &[String]) -> Result<(), Error> {
+    match names.iter().find(|name| *name != ALL && !davit_api::names::is_dns_label(name)) {
+        Some(name) => refuse(format!("{name:?} is not a namespace's name")),
+        None => Ok(()),
+    }
+}
+
+pub(super) async fn named(client: &Client) -> Result<BTreeSet<String>, Error> {
+    let settings = client.get(&kudo::settings()).await?.unwrap_or_default();
+    Ok(kudo::namespaces(&settings).into_iter().map(Into::into).collect())
+}
+
+/// Adds to the names that are there.
+pub(super) async fn name(client: &Client, names: &[String]) -> Result<(), Error> {
+    let with_names = |live: &Value| {
+        let mut all = kudo::namespaces(live);
+        all.extend(names.iter().map(String::as_str));
+        json!({"data": {kudo::NAMESPACES: all.into_iter().collect::<Vec<_>>().join(", ")}})
+    };
+    let key = kudo::settings();
+    if amend(client, &key, async |live| Ok((Action::patch(live, with_names(live)), ()))).await?.is_none() {
+        let metadata = json!({"name": key.name, "namespace": key.namespace});
+        let data = with_names(&Value::Null)["data"].take();
+        client
+            .create(&json!({"apiVersion": "v1", "kind": key.kind, "metadata": metadata, "data": data}))
+            .await?;
+    }
+    Ok(())
+}
+
+/// Names these namespaces, and installs those of KUDO's CRDs that the cluster lacks. Returns what it wrote.
+pub async fn init(client: &Client, names: &[String]) -> Result<Vec<ObjectKey>, Error> {
+    let documents =
+        davit_yaml::parse(kudo::DEFINITIONS).map_err(|e| Error::Refused(format!("KUDO's CRDs: {e}")))?;
+    let mut lacking = Vec::new();
+    for crd in documents.iter().map(davit_yaml::Node::to_json) {
+        if client.get(&crd.key()).await?.is_none() {
+            lacking.push(crd);
+        }
+    }
+    let mut written = crate::init::apply(client, &lacking).await?;
+    name(client, names).await?;
+    written.push(kudo::settings());
+    Ok(written)
+}
