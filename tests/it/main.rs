@@ -35,6 +35,7 @@ mod sandbox;
 mod schedules;
 mod secrets;
 mod support;
+mod takeover;
 mod tasks;
 mod third_party;
 mod tutorial;

@@ -3,4 +3,5 @@
 mod database;
 mod exec;
 mod http;
+mod takeover;
 mod webhook;

@@ -1,4 +1,5 @@
 mod cluster;
+pub mod kudo;
 pub mod node;
 mod operations;
 mod operator;

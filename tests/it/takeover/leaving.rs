@@ -1,0 +1,141 @@
+//! Back to KUDO.
+
+use super::*;
+use crate::support::kudo::LAST_APPLIED;
+
+fn assert_unmarked(object: &Value) {
+    let metadata = &object["metadata"];
+    let marks = ["labels", "annotations"]
+        .iter()
+        .filter_map(|part| metadata[part].as_object())
+        .flat_map(|map| map.keys());
+    let finalizers = metadata.items(&["finalizers"]).iter().map(|name| name.text(&[]));
+    let davits: Vec<_> =
+        marks.map(String::as_str).chain(finalizers).filter(|key| key.starts_with("davit.dev/")).collect();
+    assert_eq!(davits, [""; 0], "{}", object.key());
+}
+
+pub fn one_instance_is_released_and_taken_again(scene: &Scene) {
+    let (lab, family, before) = (&scene.lab, ["shop", "shop-store"], scene.objects());
+    let release = |flag: &str| lab.davit(&["release", "--instance", "shop", flag]).ok();
+    assert_has(&squeezed(&release("--dry-run")), "release takeover Deployment/shop-web to KUDO");
+    let twins = family.map(|name| named_twin(&scene.instance(TEAM, name)).unwrap());
+    assert_has(&release("--wait"), "Instance takeover/shop given back");
+    twins.iter().for_each(|twin| drop(scene.until(twin, Value::is_null)));
+    assert_eq!(
+        lab.get("Deployment", "shop-web")["metadata"]["ownerReferences"][0]["uid"],
+        scene.instance(TEAM, "shop").uid()
+    );
+    scene.assert_untouched(&before, &family);
+
+    // No controller sees this edit, and it gets its plan all the same.
+    scene.edit(TEAM, "shop", json!({"NOTE": "third"}));
+    assert_eq!(
+        release("--undo"),
+        "Instance/shop is taken over again\nInstance/shop-store is taken over again\n"
+    );
+    lab.until("ConfigMap", "shop-store-note", |note| note["data"]["v"] == "third of shop");
+    family.iter().for_each(|name| drop(scene.settled(TEAM, name, &["deploy"])));
+}
+
+pub fn everything_is_given_back(scene: &Scene) {
+    let (lab, before) = (&scene.lab, scene.objects());
+    let dry = scene.davit("release kudo --dry-run");
+    assert_has(&dry.stderr, "Store/moved in takeover stays Davit's");
+    assert_has(&squeezed(&dry.ok()), "takeover busy 4");
+
+    lab.kill();
+    scene.davit("release kudo --wait-time 0").fails_with("no controller seems to run");
+    assert_eq!(scene.kudo.api.find(&scene.webhook.key()), None);
+    lab.start_with(&["--no-default-packages"]);
+    let ran = scene.davit("release kudo");
+    assert_has(
+        &ran.stderr,
+        "kubectl scale statefulset kudo-controller-manager -n kudo-elsewhere --replicas=1",
+    );
+    assert_has(&ran.ok(), "webhook-config restored");
+    assert_eq!(scene.davit("release kudo").ok(), "");
+
+    let webhook = scene.kudo.api.find(&scene.webhook.key()).unwrap();
+    for part in ["/webhooks", "/metadata/annotations"] {
+        assert_eq!(webhook.pointer(part), scene.webhook.pointer(part));
+    }
+    assert_eq!(scene.in_davit_system("ConfigMap"), [""; 0]);
+    scene.list("kudo.dev", "OperatorVersion").iter().for_each(assert_unmarked);
+    for instance in scene.list("kudo.dev", "Instance") {
+        assert_unmarked(&instance);
+        assert_eq!(instance.items(&["status", "conditions"]).len(), 1, "{instance:#}");
+        assert_eq!(
+            instance.has_finalizer("kudo.dev.instance.cleanup"),
+            instance.label("kudo.dev/operator") == Some("store")
+        );
+        scene.assert_untouched(&before, &[instance.name()]);
+        for (_, now) in scene.pairs(&before, &[instance.name()]) {
+            if matches!(now.text(&["kind"]), "Pod" | "PersistentVolumeClaim") {
+                continue;
+            }
+            assert_unmarked(&now);
+            // KUDO refuses an object that has other annotations and not this one.
+            assert!(now.annotation(LAST_APPLIED).is_some(), "{}", now.key());
+            let owners: Vec<_> =
+                now.items(&["metadata", "ownerReferences"]).iter().map(|it| it.text(&["uid"])).collect();
+            assert_eq!(
+                owners,
+                Vec::from_iter((!now.namespace().is_empty()).then(|| instance.uid())),
+                "{}",
+                now.key()
+            );
+        }
+    }
+    assert_eq!(scene.instance(TEAM, "shop-store")["metadata"]["ownerReferences"][0]["name"], "shop");
+    // So KUDO can remove what Davit has added.
+    for workload in [lab.get("StatefulSet", "edited-db"), lab.get("Deployment", "edited-api")] {
+        let record = serde_json::from_str(workload.annotation(LAST_APPLIED).unwrap()).unwrap();
+        assert_eq!(variables(&record), ["POD", "EXTRA"]);
+    }
+    // These no plan of Davit's has applied.
+    for name in ["busy-first", "shop.deploy.main.make.make.page"] {
+        let (before, now) = (&scene.original[&lab.key("ConfigMap", name)], lab.get("ConfigMap", name));
+        for part in ["labels", "annotations", "ownerReferences"] {
+            assert_eq!(now["metadata"][part], before["metadata"][part], "{name}");
+        }
+    }
+    assert_eq!(
+        scene.list("store.davit.dev", "Store").iter().map(Object::name).collect::<Vec<_>>(),
+        ["moved"]
+    );
+}
+
+pub fn it_is_taken_over_again(scene: &Scene) {
+    let before = scene.objects();
+    scene.davit("takeover kudo --apply").ok();
+    for instance in scene.list("kudo.dev", "Instance") {
+        scene.settled(instance.namespace(), instance.name(), &[]);
+        scene.assert_untouched(&before, &[instance.name()]);
+    }
+
+    scene.edit(TEAM, "halfway", json!({"NOTE": "again"}));
+    scene.edit(TEAM, "edited", json!({"EXTRA": null}));
+    ["halfway", "edited"].iter().for_each(|name| drop(scene.settled(TEAM, name, &["deploy"])));
+    scene.assert_nothing_rolled(&before, &["halfway"]);
+    assert_eq!(variables(&scene.lab.get("Deployment", "edited-api")), ["POD"]);
+
+    // What KUDO made goes with its Instance, but for the data and what has no namespace.
+    scene.kudo.api.delete(&instance_key(TEAM, "shop"));
+    eventually(|| {
+        let is_shops = |key: &ObjectKey| key.name.contains("shop");
+        let left: Vec<_> = scene.objects().into_keys().filter(is_shops).map(|key| key.to_string()).collect();
+        let kept = [
+            "ConfigMap/shop-store-farewell",
+            "ConfigMap/shop.deploy.main.make.make.page",
+            "PersistentVolumeClaim/data-shop-store-db-0",
+            "Secret/shop-store-key",
+            "Secret/shop.deploy.main.make.make.apitoken",
+            "ClusterRole/shop-reader",
+        ];
+        if left == kept { Ok(()) } else { Err(left.join(" ")) }
+    });
+    ["shop", "shop-store"]
+        .iter()
+        .for_each(|name| drop(scene.until(&instance_key(TEAM, name), Value::is_null)));
+}
