@@ -1,7 +1,7 @@
 //! Generic Instances of both forms.
 
 use davit_api::generic::Form;
-use davit_api::marks;
+use davit_api::{kudo, marks};
 
 use super::*;
 
@@ -107,4 +107,51 @@ fn an_instance_is_checked_and_told_its_twin() {
     until_refused(lab, &restored);
     restored["metadata"]["annotations"] = stored(lab, &bad).unwrap()["metadata"]["annotations"].take();
     assert_eq!(warnings(lab, Verb::Create, &restored), [said]);
+}
+
+#[test]
+fn kudos_instance_is_checked_once_its_version_is_imported() {
+    let Hooked(lab) = &Hooked::new("admit-kudo");
+    let allow = |namespace: &str| lab.davit(&["init", "--crd-only", "--kudo-namespace", namespace]).ok();
+    allow("admit-kudo-other");
+    let with = |name: &str, parameters: Value| {
+        let spec = json!({"operatorVersion": {"name": "admit-kudo-1.0.0"}, "parameters": parameters});
+        instance(lab, Form::Kudo, name, spec)
+    };
+    let early = with("early", json!({"COUNT": "02"}));
+    let file = lab.file("early.json", &early.to_string());
+    eventually(|| {
+        let said = lab.kubectl(&["create", "--dry-run=server", "-f", &file]).stderr;
+        said.contains("there is no OperatorVersion admit-kudo-1.0.0").then_some(()).ok_or(said)
+    });
+
+    let spec = json!({
+        "operator": {"name": lab.name},
+        "version": "1.0.0",
+        "templates": {"config.yaml": config_map("config", "{{ .Params.COUNT }}")},
+        "tasks": [{"name": "config", "kind": "Apply", "spec": {"resources": ["config.yaml"]}}],
+        "plans": {"deploy": {"phases": [{"name": "main", "steps": [{"name": "all", "tasks": ["config"]}]}]}},
+        "parameters": [{"name": "COUNT", "default": "1", "value-type": "integer", "immutable": true}],
+    });
+    let metadata = json!({"namespace": lab.name, "name": "admit-kudo-1.0.0"});
+    lab.create(&json!({"apiVersion": kudo::API_VERSION, "kind": "OperatorVersion", "metadata": metadata, "spec": spec}));
+    assert_has(&warnings(lab, Verb::Create, &early)[0], "waits for an administrator to name its namespace");
+    allow(&lab.name);
+    says(lab, &early, "Ready", "");
+
+    let mut bad = with("a", json!({"COUNT": "many"}));
+    lab.apply(&bad.to_string()).fails_with("spec.parameters.COUNT");
+    lab.apply(&with("early", json!({"COUNT": "3"})).to_string()).fails_with("is immutable");
+    let good = with("a", json!({"COUNT": "02"}));
+    let tried = dry_run(lab, &good);
+    assert_eq!(tried.annotation(marks::TWIN), Some("AdmitKudo.admit-kudo.davit.dev/a"));
+    assert_eq!((&tried["spec"], stored(lab, &good)), (&good["spec"], None));
+
+    // An edit beside an immutable value that has a spelling of its own.
+    let mut asking = early.clone();
+    asking["spec"]["planExecution"] = json!({"planName": "deploy"});
+    assert_eq!(warnings(lab, Verb::Patch, &asking), [""; 0]);
+
+    bad.annotate(marks::RELEASE, "true");
+    assert_eq!(dry_run(lab, &bad).annotation(marks::TWIN), None);
 }
