@@ -57,9 +57,8 @@ fn webhook(arguments: &cli::Controller, client: &Client) -> Result<Option<Webhoo
     Ok(None)
 }
 
-async fn options(arguments: cli::Controller, client: &Client) -> Result<Options> {
-    let webhook = webhook(&arguments, client)?;
-    let mut options = Options { operators: arguments.operators, webhook, ..Options::default() };
+async fn options(arguments: &cli::Controller) -> Result<Options> {
+    let mut options = Options { operators: arguments.operators.clone(), ..Options::default() };
     if !arguments.no_default_packages {
         let defaults =
             davit_repository::defaults(arguments.bundle_from.as_deref(), &options.operators).await?;
@@ -75,9 +74,10 @@ async fn options(arguments: cli::Controller, client: &Client) -> Result<Options>
 
 pub async fn controller(cluster: &Cluster, arguments: cli::Controller) -> Result<()> {
     start_logging();
-    let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
-    let options = options(arguments, &client).await?;
+    let mut options = options(&arguments).await?;
     let stop = interruption()?;
+    let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
+    options.webhook = webhook(&arguments, &client)?;
     let serve = async {
         // As the command line's field manager, whose fields `davit init` would replace too.
         for key in davit_admin::refresh(&cluster.client().await?).await? {
@@ -151,7 +151,8 @@ async fn hold(dir: &Path) -> Result<()> {
     let stop = interruption()?;
     let holder = Holder::claim(dir)?;
     let (sandbox, _, client) = prepared_sandbox(dir).await?;
-    let options = options(cli::Controller::default(), &client).await?;
+    let options =
+        Options { webhook: Webhook::beside(client.server()), ..options(&Default::default()).await? };
     holder.ready()?;
     tokio::select! {
         Err(error) = davit_controller::run(client, options) => Err(error.into()),
