@@ -36,7 +36,7 @@ pub struct TypedArgument<'p> {
     pub parameter: &'p Parameter,
     /// `None` for an empty text that its type has no value for.
     pub value: Option<Value>,
-    /// The text that was given, if templates would see another for `value`.
+    /// The text that was given, if templates would see another for `value`, or if it is a blank list or map.
     pub spelling: Option<String>,
 }
 
@@ -47,7 +47,9 @@ impl Parameter {
     }
 
     fn typed_from_text(&self, text: &str) -> Result<TypedArgument<'_>, ArgumentError> {
-        let is_null = || davit_yaml::from_str(text).is_ok_and(|value| value.is_null());
+        let is_blank = !self.is_typed()
+            && !self.kind.is_scalar()
+            && davit_yaml::from_str(text).is_ok_and(|value| value.is_null());
         let value = match self.kind {
             _ if self.is_typed() => Some(self.parse(text)?),
             // KUDO checks no empty value.
@@ -55,24 +57,37 @@ impl Parameter {
                 None
             }
             _ if text.is_empty() && self.is_text() && self.check(&json!("")).is_err() => None,
-            ParameterType::Array if is_null() => Some(json!([])),
-            ParameterType::Map if is_null() => Some(json!({})),
+            ParameterType::Array if is_blank => Some(json!([])),
+            // Templates see no map at all, as when there is no default.
+            ParameterType::Map if is_blank => self.default.as_ref().map(|_| json!({})),
             _ => Some(self.parse(text)?),
         };
-        let differs = self.is_text() && value.as_ref().is_none_or(|value| text_of(value) != text);
+        let value = value.map(as_stored);
+        let differs = is_blank || self.is_text() && value.as_ref().is_none_or(|value| text_of(value) != text);
         Ok(TypedArgument { parameter: self, value, spelling: differs.then(|| text.into()) })
+    }
+
+    /// Whether this text stands for that value, or for none.
+    fn spells(&self, text: &str, value: Option<&Value>) -> bool {
+        self.typed_from_text(text).is_ok_and(|read| read.value.as_ref().map(text_of) == value.map(text_of))
     }
 
     /// An argument as a KUDO Instance holds it.
     pub fn kudo_text(&self, value: &Value) -> String {
         match value {
+            // Only text that opens with a bracket is read as structure where any type would do.
+            Value::Array(_) | Value::Object(_) if self.is_typed() => text_of(value),
             Value::Array(_) | Value::Object(_) => davit_yaml::to_string(value),
-            // It must not be read as the number that it looks like.
-            Value::String(text) if self.parse(text).is_ok_and(|read| read != *value) && self.is_typed() => {
-                value.to_string()
-            }
             _ => text_of(value),
         }
+    }
+}
+
+/// The API server writes 1e3 as 1000, and -0.0 as 0.
+fn as_stored(value: Value) -> Value {
+    match value.as_f64().filter(|_| value.is_f64()) {
+        Some(float) if float.fract() == 0.0 && float.abs() < 9e18 => json!(float as i64),
+        _ => value,
     }
 }
 
@@ -184,7 +199,11 @@ impl Package {
 
         let mut settings = settings(form, instance)?;
         if form == Form::Kudo {
-            typed.annotate(marks::KUDO_VERSION, spec["operatorVersion"].to_string());
+            let mut reference = spec["operatorVersion"].clone();
+            if !self.is_named_by(&reference) {
+                reference.set(&["version"], self.version.as_str());
+            }
+            typed.annotate(marks::KUDO_VERSION, text_of(&reference));
         }
         if form == Form::Kudo || !text_of(&spec["version"]).is_empty() {
             settings.insert("version".into(), json!(self.version.as_str()));
@@ -197,6 +216,11 @@ impl Package {
         let elsewhere: Vec<_> = read.settings.arguments_from.iter().map(|from| from.name.clone()).collect();
         self.arguments_beside(&read.fields, &elsewhere).map_err(Mismatch::whole)?;
         Ok(typed)
+    }
+
+    /// Whether the name of this KUDO OperatorVersion tells that it is of this version, as KUDO's own names do.
+    fn is_named_by(&self, reference: &Value) -> bool {
+        reference.text(&["name"]).ends_with(&format!("-{}", self.version.as_str().to_lowercase()))
     }
 
     /// The form that a typed manifest was made from, unless told otherwise.
@@ -219,12 +243,30 @@ impl Package {
             parameter.check(value).map_err(|e| Mismatch::of(field, e))?;
             arguments.insert(parameter.name.clone(), value.clone());
         }
-        self.respell(&mut arguments, &spellings(typed).map_err(Mismatch::whole)?);
+        let spellings = spellings(typed).map_err(Mismatch::whole)?;
 
         let mut instance =
             json!({"apiVersion": form.api_version(), "kind": KIND, "metadata": metadata(typed)});
-        for (parameter, value) in self.parameters.iter().filter_map(|p| Some((p, arguments.get(&p.name)?))) {
-            let value = if form == Form::Kudo { json!(parameter.kudo_text(value)) } else { value.clone() };
+        for parameter in &self.parameters {
+            let given = arguments.get(&parameter.name);
+            let spelling = spellings
+                .get(&parameter.name)
+                .filter(|text| (parameter.is_text() || form == Form::Kudo) && parameter.spells(text, given));
+            let value = match (spelling, given) {
+                (Some(text), _) => json!(text),
+                (None, None) => continue,
+                (None, Some(value)) if form == Form::Davit => value.clone(),
+                (None, Some(value)) => {
+                    let text = parameter.kudo_text(value);
+                    let read = || parameter.parse(&text).map(as_stored);
+                    if parameter.is_typed() && read() != Ok(as_stored(value.clone())) {
+                        let why =
+                            "has a value that would be read as another type from a KUDO Instance's text";
+                        return Err(Mismatch::of(&parameter.field, format!("{} {why}", parameter.title())));
+                    }
+                    json!(text)
+                }
+            };
             instance.set(&["spec", form.arguments_key(), &parameter.name], value);
         }
         let mut settings: Map<_, _> =
@@ -240,7 +282,11 @@ impl Package {
         }
         let mut reference: Value =
             serde_json::from_str(typed.annotation(marks::KUDO_VERSION).unwrap_or("{}")).unwrap_or_default();
-        if !reference.text(&["name"]).ends_with(&format!("-{}", self.version.as_str().to_lowercase())) {
+        let stands = match reference.unset(&["version"]) {
+            Some(version) => version == self.version.as_str(),
+            None => self.is_named_by(&reference),
+        };
+        if !stands {
             reference
                 .set(&["name"], kudo::version_name(&self.name, &self.app_version, self.version.as_str()));
         }
@@ -254,8 +300,7 @@ impl Package {
             let Some(parameter) = self.parameter(name).filter(|parameter| parameter.is_text()) else {
                 continue;
             };
-            let meant = parameter.typed_from_text(text).map(|read| read.value.as_ref().map(text_of));
-            if meant == Ok(arguments.get(name).map(text_of)) {
+            if parameter.spells(text, arguments.get(name)) {
                 arguments.insert(name.clone(), json!(text));
             }
         }
