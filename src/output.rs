@@ -30,8 +30,13 @@ pub fn one_line(text: impl Display) -> String {
 
 /// Writes text that is already fit for a terminal. A reader that has gone, such as `head`, is no fault.
 pub fn write(text: &str) {
+    write_bytes(text.as_bytes());
+}
+
+/// As [`write`], for what is fit for a terminal or does not go to one.
+pub fn write_bytes(bytes: &[u8]) {
     let mut stdout = std::io::stdout().lock();
-    if let Err(cause) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
+    if let Err(cause) = stdout.write_all(bytes).and_then(|()| stdout.flush())
         && cause.kind() != std::io::ErrorKind::BrokenPipe
     {
         error(format_args!("cannot write the result: {cause}"));

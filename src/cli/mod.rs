@@ -2,6 +2,7 @@
 
 mod flags;
 mod instances;
+mod migrate;
 mod plan;
 mod takeover;
 mod webhook;
@@ -12,6 +13,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub use flags::*;
 pub use instances::*;
+pub use migrate::*;
 pub use plan::*;
 pub use takeover::*;
 pub use webhook::*;
@@ -122,6 +124,13 @@ pub enum Command {
     /// Print what a plan applies, without a cluster
     #[command(after_help = "Example: davit render ./zookeeper --instance zk -p NODE_COUNT=5")]
     Render(Render),
+    /// Rewrite Instance manifests as typed ones, or back
+    #[command(after_help = "A cut-over takes two steps, since a prune looks like any deletion:
+  davit migrate --write --step 1 apps/   Annotate. Apply that, and wait for Released
+  davit migrate --write apps/            Rewrite. Removing the Instance now deletes nothing
+
+`davit migrate --live apps/` takes step 1 in the cluster, and waits. Nothing else needs a cluster.")]
+    Migrate(Migrate),
     /// Work on a package
     #[command(subcommand)]
     Package(Package),

@@ -7,7 +7,7 @@ use davit_api::run::State;
 
 use super::operation;
 use crate::cli::{Cluster, Control, Instance, Rotate};
-use crate::target::Target;
+use crate::target::{Target, mention_source};
 use crate::wait::Waiter;
 use crate::{history, output};
 
@@ -138,12 +138,16 @@ pub async fn rotate(cluster: &Cluster, Rotate { parameter, instance, wait }: Rot
 
 pub async fn pause(cluster: &Cluster, instance: Instance, paused: bool) -> Result<()> {
     let Target { client, found, .. } = cluster.find(instance).await?;
-    let outcome = match (paused, davit_admin::pause(&client, &found, paused).await?) {
+    let changed = davit_admin::pause(&client, &found, paused).await?;
+    let outcome = match (paused, changed) {
         (true, true) => "paused",
         (true, false) => "is already paused",
         (false, true) => "resumed",
         (false, false) => "is not paused",
     };
     output::result(format_args!("{} {outcome}", found.owner.key));
+    if changed {
+        mention_source(&found, "changed");
+    }
     Ok(())
 }

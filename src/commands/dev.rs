@@ -19,7 +19,7 @@ use super::operator;
 use super::serve::interruption;
 use crate::cli::{Cluster, Dev, Wait};
 use crate::output;
-use crate::target::Target;
+use crate::target::{Target, mention_source};
 use crate::wait::Waiter;
 
 const GLANCE: Duration = Duration::from_millis(200);
@@ -172,6 +172,7 @@ async fn begin(
             report_dropped(&package, &dropped);
             warnings.iter().for_each(output::warning);
             output::result(format_args!("{} moves to {}", target.found.owner.key, package.version));
+            mention_source(&target.found, "changed");
             let after = past.last().map_or(0, |run| run.spec.sequence);
             (target, Goal::Settled { request, after }, past)
         }

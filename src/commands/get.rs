@@ -16,6 +16,14 @@ struct Section {
     noun: &'static str,
     columns: &'static [Column],
     objects: Vec<Value>,
+    /// The generic Instances that have no twin yet.
+    waiting: Vec<Value>,
+}
+
+impl Section {
+    fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.waiting.is_empty()
+    }
 }
 
 pub fn as_list(items: Vec<Value>) -> Value {
@@ -47,10 +55,16 @@ pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
     }
     refusals.iter().for_each(output::warning);
     if let Some(format) = get.output.output {
+        // Programs expect typed instances alone in the list.
+        for instance in sections.iter().flat_map(|section| &section.waiting) {
+            let (title, why) =
+                (davit_admin::instance_title(&instance.key()), davit_admin::twinless_reason(instance));
+            output::warning(format_args!("{title} has no typed twin yet: {why}"));
+        }
         output::data(format, &as_list(sections.into_iter().flat_map(|section| section.objects).collect()));
         return Ok(());
     }
-    if sections.iter().all(|section| section.objects.is_empty()) {
+    if sections.iter().all(Section::is_empty) {
         let noun = if let [only] = sections.as_slice() { only.noun } else { "operators" };
         let namespaced = !matches!(get.what, Listing::Operators | Listing::Operatorversions | Listing::All)
             && !get.all_namespaces;
@@ -60,7 +74,7 @@ pub async fn run(cluster: &Cluster, get: &Get) -> Result<()> {
             format!("No {noun}.")
         });
     }
-    for (index, section) in sections.iter().filter(|section| !section.objects.is_empty()).enumerate() {
+    for (index, section) in sections.iter().filter(|section| !section.is_empty()).enumerate() {
         if index > 0 {
             output::result("");
         }
@@ -86,6 +100,7 @@ async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<S
             noun: "operators",
             columns: &[("KIND", &["status", "kind"]), ("DEFAULT", &["status", "defaultVersion"])],
             objects: all(GroupKind::operator(), "").await?,
+            waiting: Vec::new(),
         },
         Listing::Operatorversions => Section {
             noun: "operator versions",
@@ -95,6 +110,7 @@ async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<S
                 ("APP", &["spec", "appVersion"]),
             ],
             objects: all(GroupKind::operator_version(), "").await?,
+            waiting: Vec::new(),
         },
         Listing::Planexecutions => Section {
             noun: "plan executions",
@@ -104,6 +120,7 @@ async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<S
                 ("STATE", &["status", "state"]),
             ],
             objects: all(GroupKind::run(), namespace).await?,
+            waiting: Vec::new(),
         },
         Listing::Operations => Section {
             noun: "operations",
@@ -113,6 +130,7 @@ async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<S
                 ("STATE", &["status", "state"]),
             ],
             objects: davit_admin::list_operations(client, namespace, None).await?,
+            waiting: Vec::new(),
         },
         Listing::Schedules => Section {
             noun: "schedules",
@@ -125,25 +143,33 @@ async fn section(client: &Client, listing: Listing, namespace: &str) -> Result<S
                 ("NEXT", &["status", "nextTime"]),
             ],
             objects: all(GroupKind::schedule(), namespace).await?,
+            waiting: Vec::new(),
         },
-        Listing::Instances | Listing::All => Section {
-            noun: "instances",
-            columns: &[
-                ("KIND", &["kind"]),
-                ("VERSION", &["status", "version"]),
-                ("PLAN", &["status", "plan"]),
-            ],
-            objects: davit_admin::list(client, namespace)
-                .await?
-                .into_iter()
-                .map(|found| found.object)
-                .collect(),
-        },
+        Listing::Instances | Listing::All => {
+            let typed = davit_admin::list(client, namespace).await?;
+            Section {
+                noun: "instances",
+                columns: &[
+                    ("KIND", &["kind"]),
+                    ("VERSION", &["status", "version"]),
+                    ("PLAN", &["status", "plan"]),
+                ],
+                waiting: davit_admin::twinless(client, namespace, &typed).await?,
+                objects: typed.into_iter().map(|found| found.object).collect(),
+            }
+        }
     })
 }
 
 fn print(section: &Section, all_namespaces: bool) {
-    let namespaced = all_namespaces && section.objects.iter().any(|object| !object.namespace().is_empty());
+    // A row for one that has no twin says only why.
+    let waiting = section.waiting.iter().map(|instance| {
+        let message = format!("no typed twin yet: {}", davit_admin::twinless_reason(instance));
+        let ready = json!({"type": READY, "status": "False", "message": message, "observedGeneration": instance.generation()});
+        json!({"kind": instance.group_kind().to_string(), "metadata": instance["metadata"], "status": {"conditions": [ready]}})
+    });
+    let objects: Vec<_> = section.objects.iter().cloned().chain(waiting).collect();
+    let namespaced = all_namespaces && objects.iter().any(|object| !object.namespace().is_empty());
     let has_state = section.columns.iter().any(|(title, _)| *title == "STATE");
     let cells = |object: &Value| {
         let mut cells = Vec::new();
@@ -170,7 +196,7 @@ fn print(section: &Section, all_namespaces: bool) {
         cells.push(("MESSAGE", message.into()));
         cells
     };
-    let rows: Vec<_> = section.objects.iter().map(cells).collect();
+    let rows: Vec<_> = objects.iter().map(cells).collect();
     let header: Vec<_> = rows.iter().take(1).flatten().map(|(title, _)| *title).collect();
     output::table(
         &header,

@@ -13,6 +13,7 @@ use super::operator::{self, report};
 use super::{instance_name, open_with_bundles};
 use crate::cli::{Cluster, Install, Instance, Rollback, Subject, Uninstall, Update, Upgrade};
 use crate::output::{self, brief};
+use crate::target::mention_source;
 use crate::wait::Waiter;
 
 pub fn report_dropped(package: &Package, fields: &[String]) {
@@ -98,6 +99,9 @@ pub async fn update(cluster: &Cluster, command: Update) -> Result<()> {
     let (changed, due) = davit_admin::update(client, found, &package, &fields).await?;
     let verb = if changed.object.generation() == found.object.generation() { "unchanged" } else { "updated" };
     output::result(format_args!("{} {verb}; {}", found.owner.key, next(due)));
+    if verb == "updated" {
+        mention_source(found, "changed");
+    }
     waiter.until(Goal::Ready).await.map(drop)
 }
 
@@ -131,6 +135,7 @@ pub async fn upgrade(cluster: &Cluster, command: Upgrade) -> Result<()> {
     advise(&package, &moved.instance()?.fields);
     report(&package, &installed);
     output::result(format_args!("{} moves to {}", found.owner.key, package.version));
+    mention_source(found, "changed");
     waiter.until(Goal::Ready).await.map(drop)
 }
 
@@ -153,6 +158,7 @@ pub async fn rollback(cluster: &Cluster, Rollback { instance, to, wait }: Rollba
             _ => format!("  spec.{field}: {} -> {}", brief(from.as_ref()), brief(to.as_ref())),
         });
     }
+    mention_source(&target.found, "changed");
     waiter.until(Goal::Ready).await.map(drop)
 }
 
@@ -168,8 +174,12 @@ pub async fn uninstall(cluster: &Cluster, command: Uninstall) -> Result<()> {
     let (waiter, found) = (Waiter::new(&target, wait).await?, &target.found);
     let kept = davit_admin::delete(&target.client, found).await?;
     output::result(format_args!("{} deleted", found.owner.key));
+    mention_source(found, "deleted");
     if !kept.is_empty() {
         output::note(format_args!("Its data is kept: {}", davit_api::condition::some_of(&kept, 5)));
     }
-    waiter.until(Goal::Gone(found.object.uid().into())).await.map(drop)
+    waiter.until(Goal::Gone(found.object.uid().into())).await?;
+    let source = Vec::from_iter(found.source().filter(|_| wait.wait));
+    Ok(davit_admin::await_gone(&target.client, &source, std::time::Duration::from_secs(wait.wait_time))
+        .await?)
 }

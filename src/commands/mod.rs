@@ -7,6 +7,7 @@ mod dev;
 mod dry_run;
 mod get;
 mod lifecycle;
+mod migrate;
 mod offline;
 mod operation;
 mod operator;
@@ -51,6 +52,7 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
         Command::Dev(arguments) => dev::run(&cluster, &arguments).await,
         Command::Get(arguments) => get::run(&cluster, &arguments).await,
         Command::Plan(command) => plan::run(&cluster, command).await,
+        Command::Migrate(arguments) => migrate::run(&cluster, &arguments).await,
         Command::Render(arguments) => offline::render(&cluster, &arguments).await,
         Command::Package(cli::Package::Manifest { package, bundles, output }) => {
             offline::manifest(&package, &bundles, output).await

@@ -23,6 +23,7 @@ mod dialect;
 mod drift;
 mod failures;
 mod instancetypes;
+mod migrate;
 mod objects;
 mod offline;
 mod operations;

@@ -14,7 +14,7 @@ use crate::check::{check_package, check_plan};
 use crate::dev::dev_base;
 use crate::install::{self, Installed, amend, create_patiently, install};
 use crate::trial::try_plan;
-use crate::{Error, Fields, refuse};
+use crate::{Error, Fields, refuse, twins};
 
 const CATALOG_HINT: &str = "Ask for a ClusterRoleBinding to the ClusterRole davit:OPERATOR:catalog.";
 
@@ -37,7 +37,7 @@ pub(crate) struct Generated {
     pub operator: String,
     pub kind: GroupKind,
     pub is_operation: bool,
-    cluster_scoped: bool,
+    pub cluster_scoped: bool,
 }
 
 impl Generated {
@@ -103,9 +103,12 @@ pub async fn find(client: &Client, selector: &Selector) -> Result<Found, Error> 
             operators.join(" and ")
         ));
     }
+    if let Some(found) = found.pop() {
+        return Ok(found);
+    }
     let of = wanted.as_ref().map_or_else(String::new, |operator| format!(" of {operator}"));
-    let missing = format!("there is no instance {name}{of} in the namespace {namespace}{}", access.caveat());
-    found.pop().map_or_else(|| refuse(missing), Ok)
+    let (caveat, generic) = (access.caveat(), twins::explain_absence(client, namespace, name).await);
+    refuse(format!("there is no instance {name}{of} in the namespace {namespace}{caveat}{generic}"))
 }
 
 pub(crate) fn owner_of(package: &Package, namespace: &str, name: &str) -> Owner {
@@ -245,18 +248,20 @@ pub(crate) async fn check(
     Ok(due)
 }
 
+/// The merge patch that makes `new` of `old`, where `new` itself would be merged into a map.
+pub(crate) fn replacement(old: &Value, new: &Value) -> Value {
+    let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else { return new.clone() };
+    let dropped = old.keys().map(|key| (key.clone(), Value::Null));
+    dropped
+        .chain(
+            new.iter()
+                .map(|(key, new)| (key.clone(), replacement(old.get(key).unwrap_or(&Value::Null), new))),
+        )
+        .collect()
+}
+
 /// A merge patch that sets these fields whole, where a plain one would merge maps.
 pub(crate) fn spec_patch(live: &Value, fields: &Fields) -> Value {
-    fn replacement(old: &Value, new: &Value) -> Value {
-        let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else { return new.clone() };
-        let dropped = old.keys().map(|key| (key.clone(), Value::Null));
-        dropped
-            .chain(
-                new.iter()
-                    .map(|(key, new)| (key.clone(), replacement(old.get(key).unwrap_or(&Value::Null), new))),
-            )
-            .collect()
-    }
     json!({"spec": fields.iter().map(|(field, new)| (field.clone(), replacement(&live["spec"][field], new))).collect::<Value>()})
 }
 
@@ -280,6 +285,14 @@ pub(crate) async fn change(
     package: &Package,
     patch: impl Fn(&Value) -> Value,
 ) -> Result<(Found, Option<String>), Error> {
+    if let Some(source) = found.source() {
+        let make = async |live: &Value| {
+            let patch = patch(live);
+            let due = check(client, &found.owner, package, live, &patch).await?;
+            Ok((patch, due))
+        };
+        return twins::change(client, (found, &source), package, make).await;
+    }
     let changed = amend(client, &found.owner.key, async |live| {
         let patch = patch(live);
         let due = check(client, &found.owner, package, live, &patch).await?;
@@ -347,16 +360,23 @@ pub(crate) async fn relocate(
     };
 
     check(client, &found.owner, package, &found.object, &patch(&found.object)).await?;
+    twins::require_possible(client, found, package, &patch(&found.object)).await?;
     let installed = install(client, package).await?;
     match change(client, found, package, patch).await {
         Ok((found, _)) => Ok((installed, found, dropped)),
+        // Its Instance needs the version now.
+        Err(error @ Error::Unfollowed(_)) => Err(error),
         Err(error) => Err(installed.undo(client, package, error).await),
     }
 }
 
-/// Deletes the instance, and names the data that will stay.
+/// Deletes the instance, or the Instance that it is the twin of, and names the data that will stay.
 pub async fn delete(client: &Client, found: &Found) -> Result<Vec<String>, Error> {
-    install::delete(client, &found.owner.key).await?;
+    let source = match found.source() {
+        Some(source) => client.get(&source).await?,
+        None => None,
+    };
+    install::delete(client, &source.as_ref().unwrap_or(&found.object).key()).await?;
     let retains =
         Instance::read(&found.object).is_ok_and(|i| i.settings.deletion_policy != DeletionPolicy::Delete);
     let ledger =

@@ -3,6 +3,7 @@
 
 mod access;
 mod check;
+mod cutover;
 mod dev;
 mod dry_run;
 mod follow;
@@ -15,8 +16,10 @@ mod requests;
 mod rollback;
 pub mod takeover;
 mod trial;
+mod twins;
 
 pub use check::{Fields, check_package, render_offline, render_operation};
+pub use cutover::{await_released, begin_cutover, list_generic, namespaced_kinds, unlisted_arguments};
 pub use dev::{await_reusable, dev_package, prefer_dev_version, redeploy, remove_dev_versions};
 pub use dry_run::{Proposal, dry_run_change, dry_run_create, dry_run_end, dry_run_operator};
 pub use follow::{Goal, Snapshot, await_gone, follow};
@@ -30,6 +33,7 @@ pub use operators::{
 };
 pub use requests::{Approval, Subject, approve, cancel, pause, retry, rotate, trigger};
 pub use rollback::{Change, Rollback, rollback};
+pub use twins::{instance_title, twinless, twinless_reason};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -43,6 +47,9 @@ pub enum Error {
     Argument(#[from] davit_package::ArgumentError),
     #[error("{0}")]
     Refused(String),
+    /// A generic Instance has been changed, and its twin has not.
+    #[error("{0}")]
+    Unfollowed(String),
 }
 
 fn refuse<T>(message: impl Into<String>) -> Result<T, Error> {

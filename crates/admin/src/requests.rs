@@ -105,6 +105,10 @@ pub async fn pause(client: &Client, found: &Found, paused: bool) -> Result<bool,
         return Ok(false);
     }
     let change = json!({"spec": {RESERVED_KEY: {"paused": paused.then_some(true)}}});
+    if let Some(source) = found.source() {
+        let (package, make) = (found.package(client).await?, async |_: &Value| Ok((change.clone(), ())));
+        return crate::twins::change(client, (found, &source), &package, make).await.map(|_| true);
+    }
     patch(client, &found.owner.key, |_| change.clone()).await.map(|()| true)
 }
 

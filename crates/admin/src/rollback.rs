@@ -1,5 +1,6 @@
 //! Puts an instance's spec back to inputs that worked. The controller then runs whatever that edit calls for.
 
+use davit_api::generic::Form;
 use davit_api::run::{Cause, State};
 use davit_api::{Arguments, Instance, Ledger, Object, RESERVED_KEY, Run};
 use davit_cluster::Client;
@@ -111,6 +112,12 @@ fn changes(
     let mut changes = Vec::new();
     for parameter in target.parameters.iter().filter(|parameter| !is_left_alone(parameter)) {
         let (from, to) = (instance.fields.get(&parameter.field), good.arguments.get(&parameter.name));
+        // A run holds the text that templates saw, such as `True`, and the spec the value that it stands for.
+        let read = to.and_then(|to| target.typed_argument(Form::Davit, &parameter.name, to).ok());
+        let to = match read.as_ref().filter(|read| read.spelling.is_some()).map(|read| read.value.as_ref()) {
+            Some(value) if value.is_some() || from.is_none() => value,
+            _ => to,
+        };
         let pin = pinned.get(&parameter.name);
         let text = |given: Option<&Value>| parameter.canonical(given.or(pin)).as_ref().map(text_of);
         if text(from) != text(to) {

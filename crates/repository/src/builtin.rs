@@ -32,6 +32,11 @@ pub(crate) fn open(name: &str) -> Option<Result<Package, Error>> {
     Some(select(found, decode).and_then(|files| with_embedded(Package::load(files)?, root.path())))
 }
 
+/// The latest version of each built-in package.
+pub fn built_in() -> Result<Vec<Package>, Error> {
+    names().iter().filter_map(|name| open(name)).collect()
+}
+
 fn with_embedded(package: Package, folder: &Path) -> Result<Package, Error> {
     let mut texts = Vec::new();
     for (group, declared) in bundle::of(&package) {

@@ -58,6 +58,6 @@ pub fn open(source: &Path) -> Result<Package, Error> {
 }
 
 pub use archive::write as write_archive;
-pub use builtin::{Defaults, defaults};
+pub use builtin::{Defaults, built_in, defaults};
 pub use bundle::{Intake, Stamp};
 pub use folder::{read as read_files, read_text};
