@@ -12,11 +12,8 @@ pub fn plans_change_only_what_they_reach(scene: &Scene) {
     scene.settled(TEAM, "shop", &["deploy"]);
     scene.settled(TEAM, "shop-store", &["deploy"]);
     assert_eq!(lab.get("ConfigMap", "shop-store-note")["data"]["v"], "second of shop");
-    scene.assert_nothing_rolled(&scene.original, &["shop", "shop-store"]);
-    for name in &scene.corpus {
-        scene.settled(OTHER, name, &["deploy"]);
-        scene.assert_nothing_rolled(&scene.original, &[name]);
-    }
+    scene.corpus.iter().for_each(|name| drop(scene.settled(OTHER, name, &["deploy"])));
+    scene.assert_nothing_rolled(&scene.original, &[&["shop", "shop-store"], &scene.corpus[..]].concat());
 
     scene.edit(TEAM, "edited", json!({"DEBUG": "false", "EXTRA": "1"}));
     scene.settled(TEAM, "edited", &["deploy", "deploy"]);

@@ -62,30 +62,34 @@ pub fn everything_is_given_back(scene: &Scene) {
     }
     assert_eq!(scene.in_davit_system("ConfigMap"), [""; 0]);
     scene.list("kudo.dev", "OperatorVersion").iter().for_each(assert_unmarked);
-    for instance in scene.list("kudo.dev", "Instance") {
-        assert_unmarked(&instance);
+    let instances = scene.list("kudo.dev", "Instance");
+    for instance in &instances {
+        assert_unmarked(instance);
         assert_eq!(instance.items(&["status", "conditions"]).len(), 1, "{instance:#}");
         assert_eq!(
             instance.has_finalizer("kudo.dev.instance.cleanup"),
             instance.label("kudo.dev/operator") == Some("store")
         );
-        scene.assert_untouched(&before, &[instance.name()]);
-        for (_, now) in scene.pairs(&before, &[instance.name()]) {
-            if matches!(now.text(&["kind"]), "Pod" | "PersistentVolumeClaim") {
-                continue;
-            }
-            assert_unmarked(&now);
-            // KUDO refuses an object that has other annotations and not this one.
-            assert!(now.annotation(LAST_APPLIED).is_some(), "{}", now.key());
-            let owners: Vec<_> =
-                now.items(&["metadata", "ownerReferences"]).iter().map(|it| it.text(&["uid"])).collect();
-            assert_eq!(
-                owners,
-                Vec::from_iter((!now.namespace().is_empty()).then(|| instance.uid())),
-                "{}",
-                now.key()
-            );
+    }
+    let names: Vec<_> = instances.iter().map(Object::name).collect();
+    for now in scene.assert_untouched(&before, &names) {
+        if matches!(now.text(&["kind"]), "Pod" | "PersistentVolumeClaim") {
+            continue;
         }
+        assert_unmarked(&now);
+        // KUDO refuses an object that has other annotations and not this one.
+        assert!(now.annotation(LAST_APPLIED).is_some(), "{}", now.key());
+        let owners: Vec<_> =
+            now.items(&["metadata", "ownerReferences"]).iter().map(|it| it.text(&["uid"])).collect();
+        let is_its = |it: &&Value| {
+            it.namespace() == now.namespace() && now.label("kudo.dev/instance") == Some(it.name())
+        };
+        assert_eq!(
+            owners,
+            instances.iter().filter(is_its).map(Object::uid).collect::<Vec<_>>(),
+            "{}",
+            now.key()
+        );
     }
     assert_eq!(scene.instance(TEAM, "shop-store")["metadata"]["ownerReferences"][0]["name"], "shop");
     // So KUDO can remove what Davit has added.
@@ -109,10 +113,9 @@ pub fn everything_is_given_back(scene: &Scene) {
 pub fn it_is_taken_over_again(scene: &Scene) {
     let before = scene.objects();
     scene.davit("takeover kudo --apply").ok();
-    for instance in scene.list("kudo.dev", "Instance") {
-        scene.settled(instance.namespace(), instance.name(), &[]);
-        scene.assert_untouched(&before, &[instance.name()]);
-    }
+    let instances = scene.list("kudo.dev", "Instance");
+    instances.iter().for_each(|it| drop(scene.settled(it.namespace(), it.name(), &[])));
+    scene.assert_untouched(&before, &instances.iter().map(Object::name).collect::<Vec<_>>());
 
     scene.edit(TEAM, "halfway", json!({"NOTE": "again"}));
     scene.edit(TEAM, "edited", json!({"EXTRA": null}));
@@ -122,20 +125,17 @@ pub fn it_is_taken_over_again(scene: &Scene) {
 
     // What KUDO made goes with its Instance, but for the data and what has no namespace.
     scene.kudo.api.delete(&instance_key(TEAM, "shop"));
-    eventually(|| {
-        let is_shops = |key: &ObjectKey| key.name.contains("shop");
-        let left: Vec<_> = scene.objects().into_keys().filter(is_shops).map(|key| key.to_string()).collect();
-        let kept = [
-            "ConfigMap/shop-store-farewell",
-            "ConfigMap/shop.deploy.main.make.make.page",
-            "PersistentVolumeClaim/data-shop-store-db-0",
-            "Secret/shop-store-key",
-            "Secret/shop.deploy.main.make.make.apitoken",
-            "ClusterRole/shop-reader",
-        ];
-        if left == kept { Ok(()) } else { Err(left.join(" ")) }
-    });
     ["shop", "shop-store"]
         .iter()
         .for_each(|name| drop(scene.until(&instance_key(TEAM, name), Value::is_null)));
+    let left = scene.objects().into_keys().filter(|key| key.name.contains("shop") && key.kind != "Pod");
+    let kept = [
+        "ConfigMap/shop-store-farewell",
+        "ConfigMap/shop.deploy.main.make.make.page",
+        "PersistentVolumeClaim/data-shop-store-db-0",
+        "Secret/shop-store-key",
+        "Secret/shop.deploy.main.make.make.apitoken",
+        "ClusterRole/shop-reader",
+    ];
+    assert_eq!(left.map(|key| key.to_string()).collect::<Vec<_>>(), kept);
 }

@@ -108,9 +108,11 @@ impl Scene {
             ("networking.k8s.io", "NetworkPolicy"),
             ("rbac.authorization.k8s.io", "ClusterRole Role RoleBinding"),
         ];
-        let all =
-            kinds.iter().flat_map(|(group, kinds)| kinds.split(' ').flat_map(|kind| self.list(group, kind)));
-        all.filter(|it| it.label("heritage") == Some("kudo")).map(|it| (it.key(), it)).collect()
+        let kinds =
+            kinds.iter().flat_map(|(group, kinds)| kinds.split(' ').map(|kind| GroupKind::new(group, kind)));
+        let query = |kind| Query { labels: [("heritage".into(), "kudo".into())].into(), ..Query::all(kind) };
+        let all = kinds.flat_map(|kind| runtime().block_on(self.lab.client().list(&query(kind))).unwrap());
+        all.map(|it| (it.key(), it)).collect()
     }
 
     /// Each object of these Instances as it was in `before`, and as it is. None may have gone, or been made anew.
@@ -126,19 +128,21 @@ impl Scene {
         let identities = |all: &[Value]| -> Vec<_> {
             all.iter().map(|it| format!("{} {} {}", it.key(), it.uid(), it.is_terminating())).collect()
         };
-        assert!(!before.is_empty());
+        assert_eq!(before.is_empty(), instances.is_empty());
         assert_eq!(identities(&before), identities(&now));
         before.into_iter().zip(now).collect()
     }
 
-    /// Nothing of these Instances' objects has changed since `before`, but for their metadata.
+    /// Nothing of these Instances' objects has changed since `before`, but for their metadata. Returns them.
     #[track_caller]
-    fn assert_untouched(&self, before: &Objects, instances: &[&str]) {
-        for (before, now) in self.pairs(before, instances) {
+    fn assert_untouched(&self, before: &Objects, instances: &[&str]) -> Vec<Value> {
+        let pairs = self.pairs(before, instances);
+        for (before, now) in &pairs {
             for part in ["/spec", "/data", "/binaryData", "/rules", "/metadata/generation"] {
                 assert_eq!(before.pointer(part), now.pointer(part), "{part} of {}", now.key());
             }
         }
+        pairs.into_iter().map(|(_, now)| now).collect()
     }
 
     /// No pod of these Instances has been replaced since `before`, no spec has changed, and no Secret.

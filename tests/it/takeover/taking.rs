@@ -148,12 +148,10 @@ pub fn idle_instances_are_untouched(scene: &Scene) {
             (1, &json!("COMPLETE"))
         );
     }
-    scene.assert_untouched(&scene.original, &idle);
-    for (before, now) in
-        scene.pairs(&scene.original, &idle).iter().filter(|(it, _)| it.annotation("kudo.dev/plan").is_some())
-    {
-        assert_eq!(now["metadata"]["ownerReferences"], Value::Null, "{}", before.key());
-        assert_eq!(now.label("davit.dev/managed"), Some("true"), "{}", before.key());
+    let objects = scene.assert_untouched(&scene.original, &idle);
+    for object in objects.iter().filter(|it| it.annotation("kudo.dev/plan").is_some()) {
+        assert_eq!(object["metadata"]["ownerReferences"], Value::Null, "{}", object.key());
+        assert_eq!(object.label("davit.dev/managed"), Some("true"), "{}", object.key());
     }
     assert_eq!(scene.instance(TEAM, "shop-store")["metadata"]["ownerReferences"], Value::Null);
 }
@@ -211,9 +209,7 @@ pub fn what_was_left_out_follows(scene: &Scene) {
     assert_has(&scene.davit("takeover kudo --apply").ok(), "Instance other/late taken over");
     assert_eq!(scene.kudo.api.find(&settings()).unwrap()["data"]["namespaces"], "other, spare, takeover");
     scene.settled(OTHER, "late", &["deploy"]);
+    scene.corpus.iter().for_each(|name| drop(scene.settled(OTHER, name, &[])));
     scene.assert_nothing_rolled(&scene.original, &["late"]);
-    for name in &scene.corpus {
-        scene.settled(OTHER, name, &[]);
-        scene.assert_untouched(&scene.original, &[name]);
-    }
+    scene.assert_untouched(&scene.original, &scene.corpus);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use davit_api::{Object, ObjectKey, kudo};
+use davit_api::{Object, ObjectKey, kudo, marks, short_digest};
 use davit_cluster::Client;
 use davit_engine::Action;
 use serde_json::{Value, json};
@@ -32,14 +32,22 @@ pub(super) async fn name(client: &Client, names: &[String]) -> Result<(), Error>
         json!({"data": {kudo::NAMESPACES: all.into_iter().collect::<Vec<_>>().join(", ")}})
     };
     let key = kudo::settings();
-    if amend(client, &key, async |live| Ok((Action::patch(live, with_names(live)), ()))).await?.is_none() {
+    loop {
+        if amend(client, &key, async |live| Ok((Action::patch(live, with_names(live)), ()))).await?.is_some()
+        {
+            return Ok(());
+        }
         let metadata = json!({"name": key.name, "namespace": key.namespace});
         let data = with_names(&Value::Null)["data"].take();
-        client
+        match client
             .create(&json!({"apiVersion": "v1", "kind": key.kind, "metadata": metadata, "data": data}))
-            .await?;
+            .await
+        {
+            // Someone else has just made it.
+            Err(error) if error.code() == Some(409) => {}
+            result => return Ok(result.map(drop)?),
+        }
     }
-    Ok(())
 }
 
 /// Names these namespaces, and installs those of KUDO's CRDs that the cluster lacks. Returns what it wrote.
@@ -47,8 +55,10 @@ pub async fn init(client: &Client, names: &[String]) -> Result<Vec<ObjectKey>, E
     let documents =
         davit_yaml::parse(kudo::DEFINITIONS).map_err(|e| Error::Refused(format!("KUDO's CRDs: {e}")))?;
     let mut lacking = Vec::new();
-    for crd in documents.iter().map(davit_yaml::Node::to_json) {
+    for mut crd in documents.iter().map(davit_yaml::Node::to_json) {
         if client.get(&crd.key()).await?.is_none() {
+            // By this the controller tells them from KUDO's own.
+            crd.annotate(marks::DIGEST, short_digest(&crd));
             lacking.push(crd);
         }
     }
