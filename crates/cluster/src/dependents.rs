@@ -1,8 +1,9 @@
 //! Finds the objects that the garbage collector would delete with an owner. Only metadata is read.
 
+use std::collections::HashMap;
+
 use davit_api::{GroupKind, Object, ObjectKey};
 use futures::{StreamExt, TryStreamExt, stream};
-use serde_json::Value;
 
 use crate::client::escape;
 use crate::watch::METADATA_LIST;
@@ -46,9 +47,13 @@ impl Client {
         Ok(all)
     }
 
-    async fn owned(&self, owner: &ObjectKey, kind: GroupKind, path: String) -> Result<Vec<ObjectKey>, Error> {
-        let names =
-            |reference: &Value| reference.type_name() == owner.type_name() && reference["name"] == owner.name;
+    /// Each object of one kind with the key of an owner, if that is of the kind of `like`.
+    async fn owned(
+        &self,
+        like: &ObjectKey,
+        kind: GroupKind,
+        path: String,
+    ) -> Result<Vec<(ObjectKey, ObjectKey)>, Error> {
         let (mut keys, mut next) = (Vec::new(), String::new());
         loop {
             let page = match self
@@ -58,9 +63,13 @@ impl Client {
                 Err(Error::Api { code: 404 | 405, .. }) => return Ok(keys),
                 page => page?,
             };
-            let items = page.items(&["items"]).iter();
-            let owned = items.filter(|item| item.items(&["metadata", "ownerReferences"]).iter().any(names));
-            keys.extend(owned.map(|item| kind.named(&owner.namespace, item.name())));
+            for item in page.items(&["items"]) {
+                let owners = item.items(&["metadata", "ownerReferences"]).iter();
+                keys.extend(owners.filter(|owner| owner.type_name() == like.type_name()).map(|owner| {
+                    let owner = like.group_kind().named(&like.namespace, owner.text(&["name"]));
+                    (owner, kind.named(&like.namespace, item.name()))
+                }));
+            }
             next = page.text(&["metadata", "continue"]).into();
             if next.is_empty() {
                 return Ok(keys);
@@ -68,8 +77,12 @@ impl Client {
         }
     }
 
-    /// The owner is known by its kind and name, as a restore changes its UID.
-    pub(crate) async fn dependents(&self, owner: &ObjectKey) -> Result<Vec<ObjectKey>, Error> {
+    /// The owner is known by its kind and name, as a restore changes its UID. The same lists tell of the other owners
+    /// of its kind in its namespace.
+    pub(crate) async fn dependents(
+        &self,
+        owner: &ObjectKey,
+    ) -> Result<HashMap<ObjectKey, Vec<ObjectKey>>, Error> {
         let collections = self.collections(&owner.namespace).await?;
         if collections.is_empty() {
             return Err(
@@ -77,6 +90,10 @@ impl Client {
             );
         }
         let lists = stream::iter(collections).map(|(kind, path)| self.owned(owner, kind, path));
-        lists.buffered(PARALLEL_LISTS).try_concat().await
+        let mut all = HashMap::from([(owner.clone(), Vec::new())]);
+        for (owner, key) in lists.buffered(PARALLEL_LISTS).try_concat().await? {
+            all.entry(owner).or_default().push(key);
+        }
+        Ok(all)
     }
 }

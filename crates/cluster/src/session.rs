@@ -123,10 +123,7 @@ impl Session {
                 let served = self.client.served(&kind).await?;
                 self.world.kinds.insert(kind, served);
             }
-            Need::Dependents(owner) => {
-                let dependents = self.client.dependents(&owner).await?;
-                self.world.dependents.insert(owner, dependents);
-            }
+            Need::Dependents(owner) => self.world.dependents.extend(self.client.dependents(&owner).await?),
             Need::Package(object) => {
                 let uid = davit_engine::package_id(&object);
                 let load = if object.group_version().0 == davit_api::kudo::GROUP {
