@@ -8,7 +8,6 @@ use davit_api::generic::named_twin;
 use davit_api::{Ledger, Object, ObjectKey, Owner};
 use davit_cluster::Client;
 use davit_engine::{Fate, Prospect};
-use serde_json::Value;
 
 use crate::cli::{Cluster, Wait};
 use crate::commands::dry_run;
@@ -91,12 +90,12 @@ pub async fn one(client: &Client, key: &ObjectKey, dry_run: bool, wait: Wait) ->
     output::warning("no controller runs it until `davit release kudo`, or this command with --undo");
     if wait.wait {
         let patience = Duration::from_secs(wait.wait_time);
-        takeover::await_given_back(client, &key.namespace, vec![key.clone()], patience, show).await?;
+        takeover::await_family(client, key, patience, show).await?;
     }
     Ok(())
 }
 
-pub async fn undo(client: &Client, instance: &Value) -> Result<()> {
+pub async fn undo(client: &Client, instance: &ObjectKey) -> Result<()> {
     for key in takeover::undo_release(client, instance).await? {
         output::result(format_args!("{key} is taken over again"));
     }

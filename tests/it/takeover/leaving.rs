@@ -20,8 +20,11 @@ pub fn one_instance_is_released_and_taken_again(scene: &Scene) {
     let release = |flag: &str| lab.davit(&["release", "--instance", "shop", flag]).ok();
     assert_has(&squeezed(&release("--dry-run")), "release takeover Deployment/shop-web to KUDO");
     let twins = family.map(|name| named_twin(&scene.instance(TEAM, name)).unwrap());
-    assert_has(&release("--wait"), "Instance takeover/shop given back");
-    twins.iter().for_each(|twin| drop(scene.until(twin, Value::is_null)));
+    assert_has(
+        &release("--wait"),
+        "Instance takeover/shop given back\nInstance takeover/shop-store given back",
+    );
+    assert_eq!(twins.map(|twin| scene.kudo.api.find(&twin)), [None, None]);
     assert_eq!(
         lab.get("Deployment", "shop-web")["metadata"]["ownerReferences"][0]["uid"],
         scene.instance(TEAM, "shop").uid()
@@ -112,8 +115,9 @@ pub fn everything_is_given_back(scene: &Scene) {
 
 pub fn it_is_taken_over_again(scene: &Scene) {
     let before = scene.objects();
-    scene.davit("takeover kudo --apply").ok();
-    let instances = scene.list("kudo.dev", "Instance");
+    scene.davit("takeover kudo --apply --only-namespace takeover").ok();
+    let mut instances = scene.list("kudo.dev", "Instance");
+    instances.retain(|instance| instance.namespace() == TEAM);
     instances.iter().for_each(|it| drop(scene.settled(it.namespace(), it.name(), &[])));
     scene.assert_untouched(&before, &instances.iter().map(Object::name).collect::<Vec<_>>());
 

@@ -56,6 +56,7 @@ fn leftover(name: &str) -> Value {
 impl Scene {
     fn new() -> Self {
         let lab = Lab::apart(TEAM);
+        taking::init_installs_kudos_kinds_where_they_are_lacking(&lab);
         let kudo = Kudo::new(connect(&lab));
         let [stores, shops, batches] =
             [store("store"), shop(), batch()].map(|it| kudo.install(it.path(), TEAM));

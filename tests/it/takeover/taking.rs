@@ -20,6 +20,21 @@ fn as_taker(scene: &Scene, arguments: &str) -> Ran {
     scene.davit(&format!("{arguments} --kubeconfig {}", scene.lab.kubeconfig_of("admin", "takers")))
 }
 
+/// It leaves the cluster as it was.
+pub fn init_installs_kudos_kinds_where_they_are_lacking(lab: &Lab) {
+    lab.davit(&["takeover", "kudo"]).fails_with("KUDO is not installed");
+    assert_has(
+        &lab.davit(&["init", "--crd-only", "--kudo-namespace", "b", "--kudo-namespace", "a"]).ok(),
+        "instances.kudo.dev applied",
+    );
+    let api = lab.client();
+    assert_eq!(api.find(&settings()).unwrap()["data"]["namespaces"], "a, b");
+    let crds = ["instances", "operators", "operatorversions"]
+        .map(|name| GroupKind::crd().named("", &format!("{name}.kudo.dev")));
+    crds.iter().chain([&settings()]).for_each(|key| api.delete(key));
+    crds.iter().for_each(|crd| lab.gone(&crd.kind, &crd.name));
+}
+
 pub fn the_dry_run_reports_and_blockers_refuse(scene: &Scene) {
     let api = &scene.kudo.api;
     permit(scene, &[]);
@@ -46,7 +61,7 @@ pub fn the_dry_run_reports_and_blockers_refuse(scene: &Scene) {
         "Namespaces to trust: other, takeover",
         "other unloadable batch 1.0.0 0 it does not load",
         "takeover shop Idle Shop.shop.davit.dev/shop no plan runs",
-        "takeover busy InProgress Batch.batch.davit.dev/busy plan deploy is finished",
+        "takeover busy InProgress Batch.batch.davit.dev/busy Davit finishes plan deploy",
         "takeover broken Failed Batch.batch.davit.dev/broken it stalls",
         "takeover shop ClusterRole/shop-reader Rendered",
         "takeover shop Instance/shop-store Child",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use davit_api::condition::{READY, STALLED};
+use davit_api::condition::{READY, STALLED, some_of};
 use davit_api::generic::{Link, Stage, named_twin};
 use davit_api::{Ledger, Object, ObjectKey, Owner, marks};
 use davit_cluster::Client;
@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::title;
-use crate::follow::REFRESH;
+use crate::follow::{REFRESH, UNSEEN};
 use crate::{Error, refuse};
 
 /// How long a controller gets to react before its silence is worth a word.
@@ -62,7 +62,7 @@ pub async fn await_taken_over(
 }
 
 /// `keys` are of one namespace, or of any if `namespace` is empty.
-pub async fn await_given_back(
+pub(super) async fn await_given_back(
     client: &Client,
     namespace: &str,
     keys: Vec<ObjectKey>,
@@ -100,12 +100,13 @@ async fn follow(
 
         let are_stalled = awaited.iter().all(|instance| trouble(instance).is_some());
         if started.elapsed() >= patience || are_stalled && changed.unwrap_or(started).elapsed() > PASSING {
-            let lines: Vec<_> =
-                awaited.iter().map(|it| format!("\n  {}: {}", title(&it.key()), reason(it))).collect();
-            let hint =
-                if changed.is_none() && !are_stalled { format!("; {NO_CONTROLLER}") } else { String::new() };
-            let seconds = started.elapsed().as_secs();
-            return refuse(format!("not all are {goal} after {seconds} s{hint}:{}", lines.concat()));
+            let late = format!("not all are {goal} after {} s", started.elapsed().as_secs());
+            if changed.is_none() && awaited.iter().all(|instance| reason(instance).is_none()) {
+                let names: Vec<_> = keys.iter().map(title).collect();
+                return refuse(format!("{late}, such as {}: {NO_CONTROLLER}", some_of(&names, 3)));
+            }
+            let line = |it: &Value| format!("\n  {}: {}", title(&it.key()), reason(it).unwrap_or(UNSEEN));
+            return refuse(format!("{late}:{}", awaited.iter().map(line).collect::<String>()));
         }
         if changed.is_none() && started.elapsed() > SILENCE && !std::mem::replace(&mut has_said, true) {
             show(Progress::Warning(NO_CONTROLLER));
@@ -114,9 +115,7 @@ async fn follow(
     }
 }
 
-fn reason(instance: &Value) -> &str {
+fn reason(instance: &Value) -> Option<&str> {
     let unready = instance.condition(READY).filter(|ready| ready["status"] != "True" && is_held(instance));
-    trouble(instance)
-        .or(unready.map(|ready| ready.text(&["message"])))
-        .unwrap_or("the controller has said nothing of it")
+    trouble(instance).or(unready.map(|ready| ready.text(&["message"])))
 }

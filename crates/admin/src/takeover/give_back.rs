@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use davit_api::condition::READY;
 use davit_api::generic::{Form, Link, Stage, is_leaving, named_twin};
-use davit_api::{GroupKind, Object, ObjectKey, kudo, marks};
+use davit_api::{Object, ObjectKey, kudo, marks};
 use davit_cluster::Client;
 use davit_engine::Query;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::follow::{heir_ledger, is_held};
-use super::{Manager, Progress, Webhook, annotate, await_given_back, specs, title, webhook};
+use super::follow::{await_given_back, heir_ledger, is_held};
+use super::{Manager, Progress, Webhook, annotate, specs, title, webhook};
 use crate::install::delete;
 use crate::{Error, refuse};
 
@@ -40,7 +41,7 @@ pub async fn survey_return(client: &Client) -> Result<Return, Error> {
         let name = title(&instance.key());
         if is_leaving(instance) || Stage::read(instance) == Some(Stage::Released) {
             blockers.push(format!(
-                "the Instance {name} is in a cut-over, so KUDO and Davit would both run it; delete it, or remove its annotation {}",
+                "the Instance {name} is in a cut-over, so KUDO and Davit would both run it; finish that, or remove its annotation {}",
                 marks::MIGRATE
             ));
         } else if let Some(ready) = instance.condition(READY).filter(|ready| ready["status"] != "True")
@@ -151,24 +152,47 @@ pub async fn released_instance(client: &Client, selector: &crate::Selector) -> R
     Ok(instance.filter(|_| version.text(&["spec", "operator", "name"]) == operator))
 }
 
-/// Lets the controller take this Instance over again, and the children that were released with it. Names them.
-pub async fn undo_release(client: &Client, instance: &Value) -> Result<Vec<ObjectKey>, Error> {
-    let all = instances_in(client, instance.namespace()).await?;
-    let mut family = vec![instance];
-    let is_child = |parent: &Value, child: &Value| {
-        child.items(&["metadata", "ownerReferences"]).iter().any(|owner| {
-            GroupKind::new(owner.group_version().0, owner.text(&["kind"])) == Form::Kudo.kind()
-                && owner["uid"] == parent.uid()
-        })
-    };
-    while let Some(child) = all.iter().find(|other| {
-        family.iter().all(|member| member.uid() != other.uid()) && family.iter().any(|it| is_child(it, other))
-    }) {
-        family.push(child);
+/// An Instance and its descendants, parents first. Only one that has been given back names its parent.
+async fn family(client: &Client, key: &ObjectKey) -> Result<Vec<Value>, Error> {
+    let mut others = instances_in(client, &key.namespace).await?;
+    let mut family: Vec<_> = others.extract_if(.., |it| it.name() == key.name).collect();
+    let mut next = 0;
+    while let Some(uid) = family.get(next).map(|parent| parent.uid().to_owned()) {
+        let is_child = |it: &mut Value| {
+            it.items(&["metadata", "ownerReferences"]).iter().any(|owner| owner["uid"] == uid)
+        };
+        family.extend(others.extract_if(.., is_child));
+        next += 1;
     }
+    Ok(family)
+}
+
+/// Waits until this Instance has been given back, and its descendants, which follow it.
+pub async fn await_family(
+    client: &Client,
+    key: &ObjectKey,
+    patience: Duration,
+    mut show: impl FnMut(Progress),
+) -> Result<(), Error> {
+    let (started, mut seen) = (Instant::now(), Vec::new());
+    loop {
+        let mut keys: Vec<_> = family(client, key).await?.iter().map(Object::key).collect();
+        keys.retain(|key| !seen.contains(key));
+        if keys.is_empty() {
+            return Ok(());
+        }
+        seen.extend(keys.clone());
+        await_given_back(client, &key.namespace, keys, patience.saturating_sub(started.elapsed()), &mut show)
+            .await?;
+    }
+}
+
+/// Lets the controller take this Instance over again, and the children that were released with it. Names them.
+pub async fn undo_release(client: &Client, key: &ObjectKey) -> Result<Vec<ObjectKey>, Error> {
+    let family = family(client, key).await?;
     // The parent goes last, so that it is still found if this is cut short.
     for member in family.iter().rev() {
         annotate(client, member, |_| vec![(marks::RELEASE, Value::Null)]).await?;
     }
-    Ok(family.into_iter().map(Object::key).collect())
+    Ok(family.iter().map(Object::key).collect())
 }

@@ -21,8 +21,10 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 pub use begin::begin;
-pub use follow::{Progress, await_given_back, await_taken_over};
-pub use give_back::{Return, give_back, release_instance, released_instance, survey_return, undo_release};
+pub use follow::{Progress, await_taken_over};
+pub use give_back::{
+    Return, await_family, give_back, release_instance, released_instance, survey_return, undo_release,
+};
 pub use manager::Manager;
 pub use settings::{check_namespaces, init};
 pub use survey::{InstanceReport, NamespaceReport, ObjectReport, PackageReport, State, Survey, survey};

@@ -237,11 +237,11 @@ fn outlook(instance: &Value, Takeover { handover, obstacle, .. }: &Takeover) -> 
     if let Some(obstacle) = obstacle {
         (State::Blocked, format!("{obstacle}; let KUDO finish the plan first"))
     } else if instance.is_terminating() {
-        (State::Deleting, "its deletion is finished".into())
+        (State::Deleting, "Davit finishes its deletion".into())
     } else if handover.earlier.is_some() {
         (State::Edited, "the plan for its edit runs".into())
     } else if let Some(unfinished) = &handover.unfinished {
-        (State::InProgress, format!("plan {} is finished", unfinished.plan))
+        (State::InProgress, format!("Davit finishes plan {}", unfinished.plan))
     } else if let Some((plan, why)) = &handover.failed {
         (State::Failed, format!("it stalls, as plan {plan} failed: {why}"))
     } else if !handover.deployed {
