@@ -31,6 +31,11 @@ pub async fn run(cluster: &Cluster, arguments: Takeover) -> Result<()> {
             None => report::show(&survey),
         }
     }
+    for it in &survey.instances {
+        it.warnings
+            .iter()
+            .for_each(|text| output::warning(format_args!("{}/{}: {text}", it.namespace, it.name)));
+    }
     warn_of_power(survey.namespaces.iter().filter(|it| !it.named).map(|it| it.name.as_str()));
     let left_out = survey.instances.iter().filter(|instance| instance.state == State::LeftOut);
     let left_out: Vec<_> = left_out.map(|it| format!("{}/{}", it.namespace, it.name)).collect();

@@ -75,6 +75,8 @@ pub fn the_dry_run_reports_and_blockers_refuse(scene: &Scene) {
         assert_has(&squeezed(&report.stdout), expected);
     }
     assert_has(&report.stderr, "in other or takeover can act as a cluster administrator");
+    assert_has(&report.stderr, "takeover/shop: plan upgrade would fail: task make is a Pipe task");
+    assert!(!report.stderr.contains("takeover/shop: plan deploy"), "{}", report.stderr);
     assert_has(&report.stderr, "4 blockers. Nothing was written");
 
     assert_has(&scene.davit("takeover kudo --apply").fails_with(stop), conflict);

@@ -59,6 +59,8 @@ pub struct InstanceReport {
     /// As `Kind.group/name`.
     pub twin: Option<String>,
     pub objects: Vec<ObjectReport>,
+    /// What it could do under KUDO, and cannot under Davit.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -204,6 +206,7 @@ async fn report(
         note,
         twin: instance.annotation(marks::TWIN).map(Into::into),
         objects: Vec::new(),
+        warnings: Vec::new(),
     };
     if is_taken_over(client, instance).await? {
         return Ok(bare(State::TakenOver, "it is Davit's".into()));
@@ -230,7 +233,9 @@ async fn report(
         },
     };
     let objects = takeover.objects.iter().map(object).collect();
-    Ok(InstanceReport { twin: Some(twin_mark(&takeover.twin)), objects, ..bare(state, note) })
+    let warnings =
+        takeover.unrunnable.iter().map(|(plan, why)| format!("plan {plan} would fail: {why}")).collect();
+    Ok(InstanceReport { twin: Some(twin_mark(&takeover.twin)), objects, warnings, ..bare(state, note) })
 }
 
 fn outlook(instance: &Value, Takeover { handover, obstacle, .. }: &Takeover) -> (State, String) {

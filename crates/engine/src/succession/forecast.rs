@@ -20,6 +20,8 @@ pub struct Takeover {
     pub handover: Handover,
     /// Why the plan that is in progress cannot be finished.
     pub obstacle: Option<String>,
+    /// The plans that would fail before their first step, each with the reason.
+    pub unrunnable: Vec<(String, String)>,
 }
 
 /// The inner error says why the Instance cannot be taken over.
@@ -41,16 +43,19 @@ pub fn forecast_takeover(world: &World, instance: &Value) -> Result<Result<Takeo
 
     let handover = bridge::handover(world, instance, &package)?;
     let Estate { items, .. } = Estate::survey(world, &owner, &package, &arguments, &handover, Vec::new())?;
-    let mut obstacle = None;
-    if let Some(open) = &handover.unfinished {
-        let pipes =
-            items.iter().filter(|item| item.heirloom == Heirloom::Pipe).map(|item| item.live.name().into());
-        obstacle =
-            match Surveyor::new(&owner, &package, &arguments, pipes.collect()).plan(world, &open.plan)? {
-                Some(rendered) => rendered.unsupported().map(Into::into),
-                None => Some(format!("plan {} does not render", open.plan)),
-            };
+    let pipes =
+        items.iter().filter(|item| item.heirloom == Heirloom::Pipe).map(|item| item.live.name().into());
+    let mut surveyor = Surveyor::new(&owner, &package, &arguments, pipes.collect());
+    let (mut obstacle, mut unrunnable) = (None, Vec::new());
+    for plan in package.plans.keys() {
+        let rendered = surveyor.plan(world, plan)?;
+        let unsupported = rendered.and_then(|rendered| rendered.unsupported()).map(String::from);
+        if handover.unfinished.as_ref().is_some_and(|open| open.plan == *plan) {
+            obstacle = unsupported.or(rendered.is_none().then(|| format!("plan {plan} does not render")));
+        } else {
+            unrunnable.extend(unsupported.map(|reason| (plan.clone(), reason)));
+        }
     }
     let objects = items.iter().map(|item| (item.live.key(), item.heirloom)).collect();
-    Ok(Ok(Takeover { package, twin: owner.key, objects, handover, obstacle }))
+    Ok(Ok(Takeover { package, twin: owner.key, objects, handover, obstacle, unrunnable }))
 }

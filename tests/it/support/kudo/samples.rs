@@ -102,6 +102,7 @@ pub fn shop() -> Package {
         .template("role", &role("{{ .Name }}-reader"))
         .template("web", &workload("Deployment", "web", "{{ .Pipes.page }}", ""))
         .plan("deploy", &["make", "store", "role+note+web"])
+        .plan("upgrade", &["make", "web"])
 }
 
 /// The ConfigMap `first` with a ClusterRole that all instances share, the Job `work`, whose pod does as `MODE` says, and the ConfigMap `last`.
