@@ -141,6 +141,13 @@ pub fn it_goes_on_after_an_interruption_at_each_write(scene: &Scene) {
     assert_eq!(scene.in_davit_system("ConfigMap"), ["kudo", "kudo-webhook"]);
     assert_eq!(scene.in_davit_system("Secret"), [""; 0]);
 
+    // The controller is killed too, in the midst of its claims.
+    scene.lab.start_with(&["--no-default-packages"]);
+    let is_claimed = |it: &Value| it.label("davit.dev/managed").is_some();
+    eventually(|| {
+        scene.lab.list("ConfigMap", "").into_iter().find(is_claimed).ok_or("none is claimed".into())
+    });
+    scene.lab.kill();
     scene.lab.start_with(&["--no-default-packages"]);
     let report = scene.davit("takeover kudo --apply --only-namespace takeover -o json").json();
     for instance in report.items(&["instances"]) {
