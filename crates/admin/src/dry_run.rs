@@ -85,6 +85,7 @@ pub async fn dry_run_change(
     let (mut patch, mut object) = (spec_patch(&found.object, &fields), found.object.clone());
     patch.set(&["spec", RESERVED_KEY, "version"], package.version.as_str());
     json_patch::merge(&mut object, &patch);
+    crate::twins::require_possible(client, found, package, &patch).await?;
     match check(client, &found.owner, package, &found.object, &patch).await? {
         Some(due) => {
             plan(client, &found.owner, &object, package, if due == ROLLBACK { DEPLOY } else { &due }).await

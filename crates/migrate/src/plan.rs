@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use davit_api::generic::Form;
+use davit_api::generic::{Form, KIND};
 use davit_api::{Object, ObjectKey, RESERVED_KEY, marks};
-use davit_package::{Package, Task as Work};
+use davit_package::{Package, Task as Work, nearest};
 
 use crate::catalog::Catalog;
 use crate::convert::{self, first_step, is_child, package_key};
@@ -32,6 +32,18 @@ fn left_alone(manifest: &Manifest, patches: &BTreeSet<PathBuf>) -> Option<Remark
         return None;
     };
     Some(manifest.remark(&[], format_args!("left as it is, as {why}")))
+}
+
+/// A warning if its kind is all but `Instance`, which would otherwise be passed over in silence.
+fn misspelt(manifest: &Manifest) -> Option<Remark> {
+    let (group, kind) = manifest.object.type_name();
+    let is_near = !kind.is_ascii() || !nearest(kind, [KIND]).is_empty();
+    (Form::of((group, KIND)).is_some() && is_near).then(|| {
+        manifest.remark(
+            &["kind"],
+            format_args!("left as it is, as {group} has no kind {kind:?}; did you mean {KIND}?"),
+        )
+    })
 }
 
 /// The objects that a cut-over in this direction may be about. Which kinds are typed is for the caller to tell.
@@ -69,7 +81,11 @@ impl<'a> Planner<'a> {
             (Direction::ToGeneric(form), None) => {
                 (form.unwrap_or(Package::origin(object)), self.catalog.of_typed(object)?)
             }
-            _ => return None,
+            (Direction::ToTyped, None) => {
+                self.report.warnings.extend(misspelt(manifest));
+                return None;
+            }
+            (Direction::ToGeneric(_), Some(_)) => return None,
         };
         let is_forward = self.task.direction == Direction::ToTyped;
         let unfit = package.as_ref().is_ok_and(|package| !is_forward && package.shape.cluster_scoped);

@@ -388,12 +388,13 @@ fn patches_templates_and_selectors_are_named_and_left() {
         "patches:\n- path: ../prod/up.yaml\n- target: {{kind: Instance}}\n- target: {{kind: Instance, group: sql.example.org}}\n- patch: |\n    {}",
         head.replace('\n', "\n    ")
     );
-    let files: [(&str, &[u8]); 9] = [
+    let files: [(&str, &[u8]); 10] = [
         ("base/db.yaml", KUDO.as_bytes()),
         ("chart/a.yaml", broken.as_bytes()),
         ("chart/b.yaml", chart.as_bytes()),
         ("chart/c.yaml.j2", whole.as_bytes()),
         ("chart/other.yaml", b"{{- if .x }}\nkind: Service\n"),
+        ("lower.yaml", b"apiVersion: davit.dev/v1\nkind: instance\n"),
         ("logo.json", b"\x89PNG\xff"),
         ("prod/kustomization.yaml", kustomization.as_bytes()),
         ("prod/tls.yaml", partial.as_bytes()),
@@ -405,6 +406,6 @@ fn patches_templates_and_selectors_are_named_and_left() {
         report.warnings.iter().map(|remark| format!("{}:{}", remark.file, remark.line)).collect();
     assert_eq!(
         places.join(" "),
-        "chart/a.yaml:3 chart/b.yaml:1 chart/c.yaml.j2:2 prod/kustomization.yaml:3 prod/kustomization.yaml:7 prod/tls.yaml:1 prod/up.yaml:1"
+        "chart/a.yaml:3 chart/b.yaml:1 chart/c.yaml.j2:2 lower.yaml:2 prod/kustomization.yaml:3 prod/kustomization.yaml:7 prod/tls.yaml:1 prod/up.yaml:1"
     );
 }

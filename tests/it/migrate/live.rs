@@ -153,6 +153,8 @@ fn a_kudo_instance_is_changed_in_its_own_terms() {
 
     let upgrade = || davit(&["upgrade", folder.path().to_str().unwrap(), "--wait"]);
     upgrade().fails_with("twin-kudo has none for twin-kudo 2.0.0; apply one and name it in the Instance's spec.operatorVersion");
+    davit(&["upgrade", folder.path().to_str().unwrap(), "--dry-run"])
+        .fails_with("has none for twin-kudo 2.0.0");
     assert_eq!(lab.find("OperatorVersion", "twin-kudo-2.0.0"), None);
     lab.create(&second);
     upgrade().ok();

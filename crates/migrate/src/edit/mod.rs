@@ -84,8 +84,11 @@ pub fn is_right(old: &Value, changes: &[Change], mut read: Value) -> bool {
 
 /// The document `text`, which means `old`, with these changes.
 pub fn rewrite(text: &str, old: &Value, changes: &[Change]) -> (String, Manner) {
-    let checked = |text: String| {
-        davit_yaml::from_str(&text).is_ok_and(|read| is_right(old, changes, read)).then_some(text)
+    let document = Document::parse(text);
+    let checked = |new: String| {
+        let mut comments = document.iter().flat_map(|document| document.comments(0..text.len()));
+        let means_it = davit_yaml::from_str(&new).is_ok_and(|read| is_right(old, changes, read));
+        (means_it && comments.all(|comment| new.contains(comment.trim_end()))).then_some(new)
     };
     if let Some(text) = in_place(text, old, changes).and_then(checked) {
         return (text, Manner::InPlace);
