@@ -10,6 +10,7 @@ mod admission;
 mod adoption;
 mod archives;
 mod bad_input;
+mod bridge;
 mod bundles;
 mod catalog;
 mod cluster_resources;

@@ -121,7 +121,9 @@ impl<'w> Bridge<'w> {
                 || typed.annotation(marks::HANDOVER).is_some() && has_taken_over(typed, owner);
             Link::read(typed).is_none() && is_safe
         });
-        if generic::is_leaving(instance) && (stands_alone || Stage::read(instance) == Some(Stage::Released)) {
+        if parting::is_leaving(world, instance)?
+            && (stands_alone || Stage::read(instance) == Some(Stage::Released))
+        {
             let marked = [(marks::STAGE, Some(Stage::Released.as_str())), (marks::LEDGER, None)];
             return self.mark(&marked, &Self::FREE).map_or_else(|| self.report(typed, None), Ok);
         }
@@ -216,7 +218,7 @@ impl<'w> Bridge<'w> {
         if is_edited {
             world.direct(&twin.owner.key)?;
         }
-        let is_leaving = generic::is_leaving(instance);
+        let is_leaving = parting::is_leaving(world, instance)?;
         let wanted = resolve(world, instance)?;
         let mut verdict = wanted.as_ref().err().cloned();
         // In a cut-over, that edit may be the typed manifest.

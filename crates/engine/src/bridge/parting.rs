@@ -13,6 +13,13 @@ pub(super) fn is_namespace_going(world: &World, object: &Value) -> Result<bool, 
     Ok(namespace.is_none_or(Object::is_terminating))
 }
 
+/// Whether an Instance is to let go of its twin. Whoever removes KUDO's CRDs, or Davit's, means no database by that.
+pub(super) fn is_leaving(world: &World, instance: &Value) -> Result<bool, Need> {
+    let crd = GroupKind::crd().named("", &format!("instances.{}", instance.group_version().0));
+    Ok(generic::is_leaving(instance)
+        || instance.is_terminating() && world.direct(&crd)?.is_some_and(Object::is_terminating))
+}
+
 /// Whether a typed instance has been offered to an Instance of its name.
 pub(super) fn is_offered(typed: &Value) -> bool {
     typed.annotation(marks::MIGRATE) == Some(TO_GENERIC)

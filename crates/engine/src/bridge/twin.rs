@@ -99,7 +99,7 @@ pub(super) fn first(
     let mut base = json!({
         "apiVersion": wanted.typed["apiVersion"],
         "kind": wanted.typed["kind"],
-        "metadata": {"name": instance.name(), "namespace": instance.namespace()},
+        "metadata": {"name": instance.name(), "namespace": instance.namespace(), "finalizers": [marks::CLEANUP_FINALIZER]},
     });
     if let Some(ledger) = super::parting::kept_ledger(instance) {
         base.annotate(marks::LEDGER, ledger);

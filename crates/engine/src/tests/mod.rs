@@ -1,5 +1,6 @@
 //! The engine alone, against a cluster in memory.
 
+mod bridge;
 mod fake;
 mod health;
 mod histories;

@@ -1,0 +1,147 @@
+//! Seeded histories of a generic Instance and its twin, with a crash after any write of either.
+
+use std::sync::Arc;
+
+use davit_api::generic::{Form, RELEASED};
+use davit_api::{GroupKind, Object, Owner, Run, marks};
+use serde_json::{Value, json};
+
+use super::fake::{Cluster, owner, package};
+use super::histories::Dice;
+use crate::Verb;
+
+fn bridge() -> Owner {
+    Owner::bridged(Form::Davit.beside(&owner().key))
+}
+
+fn cluster() -> Cluster {
+    let mut cluster = Cluster::with(&[Arc::new(package("1.0.0", &["cleanup"]))]);
+    let mut crd = cluster.objects[&GroupKind::crd().named("", "dbs.db.davit.dev")].clone();
+    crd["status"] = json!({"conditions": [{"type": "Established", "status": "True"}]});
+    cluster.store(crd);
+    cluster.store(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "n"}}));
+    cluster.store(json!({
+        "apiVersion": "davit.dev/v1", "kind": "Instance", "metadata": {"namespace": "n", "name": "x"}, "spec": {"operator": "db"},
+    }));
+    cluster
+}
+
+fn change(cluster: &mut Cluster, who: &Owner, edit: impl FnOnce(&mut Value)) {
+    if let Some(mut object) = cluster.objects.get(&who.key).cloned() {
+        edit(&mut object);
+        cluster.store(object);
+    }
+}
+
+fn settle(cluster: &mut Cluster) {
+    for _ in 0..20 {
+        let before = cluster.log.len();
+        cluster.pass(&bridge(), usize::MAX);
+        cluster.settle();
+        if cluster.log.len() == before {
+            return;
+        }
+    }
+    panic!("the bridge and the twin never rest: {:#?}", cluster.log.last());
+}
+
+fn stumble(cluster: &mut Cluster, dice: &mut Dice) {
+    match dice.roll(3) {
+        0 => cluster.pass(&bridge(), dice.roll(4)),
+        1 => cluster.pass(&owner(), dice.roll(8)),
+        _ => drop(cluster.tick()),
+    }
+}
+
+fn has_lost_an_object(cluster: &Cluster) -> bool {
+    let deletions = cluster.log.iter().filter(|action| matches!(action.verb, Verb::Delete { .. }));
+    deletions.map(|action| action.key.kind.as_str()).any(|kind| ["ConfigMap", "Deployment"].contains(&kind))
+}
+
+#[test]
+fn whatever_befalls_the_twin_the_instance_decides() {
+    for seed in 0..60 {
+        let (mut dice, mut cluster) = (Dice(seed), cluster());
+        for _ in 0..40 {
+            let value = dice.roll(3);
+            match dice.roll(12) {
+                0 => change(&mut cluster, &bridge(), |it| it["spec"]["arguments"] = json!({"A": value})),
+                1 => change(&mut cluster, &bridge(), |it| it["spec"]["arguments"] = json!({"TYPO": value})),
+                2 => change(&mut cluster, &owner(), |it| it["spec"]["a"] = json!("direct")),
+                3 => cluster.delete(&owner().key),
+                4 => settle(&mut cluster),
+                _ => stumble(&mut cluster, &mut dice),
+            }
+        }
+        change(&mut cluster, &bridge(), |it| it["spec"]["arguments"] = json!({"A": "last"}));
+        settle(&mut cluster);
+        let story = format!("seed {seed}: {:?}\n{:#}", cluster.history(), cluster.objects[&bridge().key]);
+        assert!(cluster.objects[&bridge().key].holds("Ready").is_some(), "{story}");
+        assert_eq!(cluster.get("", "ConfigMap", "a")["data"]["v"], "last", "{story}");
+        let runs = cluster
+            .log
+            .iter()
+            .filter_map(|action| if let Verb::Create(it) = &action.verb { Run::read(it) } else { None });
+        let mut names = Vec::new();
+        for run in runs {
+            assert!(
+                run.spec.inputs.arguments.get("A") != Some(&json!("direct")) && run.spec.plan == "deploy",
+                "{story}"
+            );
+            assert!(!names.contains(&run.name), "{} ran twice; {story}", run.name);
+            names.push(run.name);
+        }
+        assert!(!has_lost_an_object(&cluster), "{story}");
+
+        // Half of them are cut over, without waiting for the first step to be reported.
+        let is_cut_over = seed % 2 == 0;
+        if is_cut_over {
+            change(&mut cluster, &bridge(), |it| it.annotate(marks::MIGRATE, "typed"));
+            stumble(&mut cluster, &mut dice);
+        }
+        cluster.delete(&bridge().key);
+        (0..6).for_each(|_| stumble(&mut cluster, &mut dice));
+        settle(&mut cluster);
+        assert!(!cluster.objects.contains_key(&bridge().key), "{story}");
+        if is_cut_over {
+            assert!(
+                !has_lost_an_object(&cluster) && cluster.instance().annotation(marks::SOURCE).is_none(),
+                "{story}"
+            );
+        } else {
+            assert!(cluster.objects.keys().all(|key| key.namespace.is_empty()), "{story}");
+        }
+    }
+}
+
+#[test]
+fn the_first_step_of_a_cut_over_can_be_undone() {
+    let mut cluster = cluster();
+    change(&mut cluster, &bridge(), |it| it.annotate(marks::MIGRATE, "typed"));
+    settle(&mut cluster);
+    assert!(
+        cluster.objects[&bridge().key].holds(RELEASED).is_some()
+            && cluster.instance().holds("Ready").is_some()
+    );
+
+    change(&mut cluster, &bridge(), |it| {
+        it.unset(&["metadata", "annotations", marks::MIGRATE]);
+        it["spec"]["arguments"] = json!({"A": 1});
+    });
+    settle(&mut cluster);
+    assert!(cluster.objects[&bridge().key].condition(RELEASED).is_none());
+    assert_eq!(cluster.instance()["spec"], json!({"a": 1}));
+}
+
+#[test]
+fn removing_the_crd_of_instances_removes_no_twin() {
+    let mut cluster = cluster();
+    settle(&mut cluster);
+    let metadata =
+        json!({"name": "instances.davit.dev", "deletionTimestamp": "now", "finalizers": ["cleanup"]});
+    cluster.store(json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata}));
+    cluster.delete(&bridge().key);
+    settle(&mut cluster);
+    assert!(!cluster.objects.contains_key(&bridge().key) && !has_lost_an_object(&cluster));
+    assert!(cluster.instance().holds("Ready").is_some());
+}
