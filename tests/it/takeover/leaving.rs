@@ -143,3 +143,17 @@ pub fn it_is_taken_over_again(scene: &Scene) {
     ];
     assert_eq!(left.map(|key| key.to_string()).collect::<Vec<_>>(), kept);
 }
+
+/// Whoever tidies up after KUDO means no database by that.
+pub fn removing_kudos_crd_loses_nothing(scene: &Scene) {
+    let names = ["edited", "halfway"];
+    let (before, twins) =
+        (scene.objects(), names.map(|name| named_twin(&scene.instance(TEAM, name)).unwrap()));
+    scene.lab.kubectl(&["delete", "crd", "instances.kudo.dev", "--wait=false"]).ok();
+    for (name, twin) in names.iter().zip(twins) {
+        scene.until(&instance_key(TEAM, name), Value::is_null);
+        let twin = scene.until(&twin, |it| it.holds("Ready").is_some());
+        assert_eq!((twin.annotation("davit.dev/source"), twin.is_terminating()), (None, false));
+    }
+    scene.assert_untouched(&before, &names);
+}

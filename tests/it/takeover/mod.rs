@@ -47,6 +47,7 @@ fn a_cluster_is_taken_over_given_back_and_taken_over_again() {
     leaving::one_instance_is_released_and_taken_again(&scene);
     leaving::everything_is_given_back(&scene);
     leaving::it_is_taken_over_again(&scene);
+    leaving::removing_kudos_crd_loses_nothing(&scene);
 }
 
 fn leftover(name: &str) -> Value {
