@@ -25,7 +25,7 @@ pub async fn run(cluster: &Cluster, arguments: Release) -> Result<()> {
             Selector { namespace: cluster.namespace(client), name: name.clone(), operator: operator.clone() };
         if let Some(released) = davit_admin::takeover::released_instance(client, &selector).await? {
             return match undo {
-                true => kudo::undo(client, &released.key()).await,
+                true => kudo::undo(client, &released.key(), wait).await,
                 false => kudo::one(client, &released.key(), dry_run.dry_run, wait).await,
             };
         }

@@ -143,7 +143,12 @@ fn require_same(package: &Package, stored: &Value) -> Result<(), Error> {
     changed.retain(|path| files.get(*path) != package.files.get(*path));
     changed.sort();
     changed.dedup();
-    if changed.is_empty() {
+    // KUDO does not store operator.yaml and params.yaml as they were written.
+    let is_imported = || {
+        stored.annotation(marks::IMPORT).is_some()
+            && Package::from_object(stored).is_ok_and(|imported| package.is_source_of(&imported))
+    };
+    if changed.is_empty() || is_imported() {
         return Ok(());
     }
     refuse(format!(

@@ -67,7 +67,7 @@ impl Owner {
         GroupKind::run().named(self.home(), &format!("{}{sequence}", self.run_prefix()))
     }
 
-    /// Where an Operator keeps a copy of its ledger, as an instance does in its runs.
+    /// Where it keeps a copy of its ledger while it has no run to hold one.
     pub fn spare_key(&self) -> ObjectKey {
         GroupKind::new("", "ConfigMap").named(self.home(), &format!("{}ledger", self.run_prefix()))
     }

@@ -109,6 +109,8 @@ pub const SETTINGS: &str = "davit.dev/settings";
 pub const KUDO_VERSION: &str = "davit.dev/kudo-version";
 /// Annotation on a KUDO Instance: its spec when KUDO stopped, as JSON. An edit since then is owed a plan.
 pub const KUDO_SPEC: &str = "davit.dev/kudo-spec";
+/// Annotation on a KUDO Instance that was given back: its `spec.planExecution` as `plan@uid`, if Davit has run that.
+pub const SERVED: &str = "davit.dev/served";
 /// Annotation on the twin of a KUDO Instance: the [`Handover`](crate::kudo::Handover).
 pub const HANDOVER: &str = "davit.dev/handover";
 /// Annotation on a KUDO OperatorVersion: `Imported`, or why it is not. Its kind has no status.

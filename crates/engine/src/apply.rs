@@ -160,7 +160,7 @@ impl<'w> Applier<'_, 'w> {
                 && entry.is_some_and(|entry| entry.digest == ownership::content_digest(&manifest.object))
         };
         if self.status.retries == 0
-            && crate::succession::was_started_for(&self.books.ledger, self.run.spec.sequence, live)
+            && crate::succession::stands_in(&self.books.ledger, self.run, live, manifest)
         {
             return true;
         }

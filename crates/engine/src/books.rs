@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::action::finalizer_patch;
 use crate::mask::Mask;
-use crate::{Action, Decision, Event, Memory, Need, Query, Rest, Verb, World, operations, outputs};
+use crate::{Action, Decision, Event, Memory, Need, Query, Rest, Verb, World, operations, outputs, spare};
 
 const MAX_WARNINGS: usize = 50;
 
@@ -58,10 +58,44 @@ pub(crate) fn delete_runs(world: &World, owner: &Owner, runs: &[Run]) -> Result<
     stored.filter_map(Result::transpose).map(|object| object.map(Action::delete)).collect()
 }
 
-/// The latest of the owner's ledger and its copies.
-pub(crate) fn current_ledger(
+/// Whether these runs were left by an earlier instance of this name that was removed by force. One that has merely
+/// lost its ledger is named by the last run, or after a restore by that run's copy.
+fn are_anothers(
     world: &World,
     owner: &Owner,
+    object: &Value,
+    own: Option<&Ledger>,
+    runs: &[Run],
+) -> Result<bool, Need> {
+    Ok(own.is_none()
+        && runs.last().is_some_and(|run| run.spec.instance_uid != object.uid())
+        && current_ledger(world, owner, object, None, runs)?.uid != object.uid())
+}
+
+/// The runs and the ledger that `object` would have if it were stored.
+pub(crate) fn history(
+    world: &World,
+    owner: &Owner,
+    object: &Value,
+    own: Option<&Ledger>,
+) -> Result<(Vec<Run>, Ledger), Need> {
+    let mut runs = Vec::new();
+    // What has neither a ledger nor a UID is new, and no run is its own.
+    if own.is_some() || !object.uid().is_empty() {
+        runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
+    }
+    if are_anothers(world, owner, object, own, &runs)? {
+        runs.clear();
+    }
+    let ledger = current_ledger(world, owner, object, own, &runs)?;
+    Ok((runs, ledger))
+}
+
+/// The latest of the owner's ledger and its copies.
+fn current_ledger(
+    world: &World,
+    owner: &Owner,
+    object: &Value,
     own: Option<&Ledger>,
     runs: &[Run],
 ) -> Result<Ledger, Need> {
@@ -72,10 +106,10 @@ pub(crate) fn current_ledger(
         let object = world.object(&owner.run_key(run.spec.sequence))?;
         all.extend(object.and_then(|object| Ledger::read(object, owner).ok().flatten()));
     }
-    if owner.is_operator() {
-        all.extend(
-            world.object(&owner.spare_key())?.and_then(|spare| Ledger::read(spare, owner).ok().flatten()),
-        );
+    // A new instance has no status, and so no copy to look for.
+    if owner.is_operator() || all.is_empty() && !object["status"]["version"].is_null() {
+        let spare = world.object(&owner.spare_key())?.and_then(|it| Ledger::read(it, owner).ok().flatten());
+        all.extend(spare.filter(|spare| owner.is_operator() || spare.uid == object.uid()));
     }
     Ok(all.into_iter().max_by_key(|ledger| ledger.revision).unwrap_or_else(|| Ledger::new(owner)))
 }
@@ -99,12 +133,11 @@ impl<'w> Books<'w> {
                 return Ok(Opened::Due(status.map_or(Decision::Rest(Rest::default()), Decision::one)));
             }
         };
-        // An earlier instance of this name was removed by force, and left its runs.
-        if own.is_none() && runs.last().is_some_and(|run| run.spec.instance_uid != object.uid()) {
+        if are_anothers(world, owner, object, own.as_ref(), &runs)? {
             return Ok(Opened::Due(Decision::Write(delete_runs(world, owner, &runs)?)));
         }
 
-        let ledger = current_ledger(world, owner, own.as_ref(), &runs)?;
+        let ledger = current_ledger(world, owner, object, own.as_ref(), &runs)?;
         let run = runs.iter().rfind(|run| {
             ledger.running.is_some() && run.spec.sequence == ledger.active() && !run.state().has_ended()
         });
@@ -309,6 +342,9 @@ impl<'w> Books<'w> {
     }
 
     fn report(mut self, verdict: &Verdict) -> Result<Decision, Need> {
+        if let Some(action) = spare::tend(&self)? {
+            return Ok(Decision::one(action));
+        }
         let mut verdict = Verdict::new(verdict.standing, verdict.reason, self.mask.text(&verdict.message));
         let reports = operations::report(&mut self, &verdict)?;
         if !reports.is_empty() {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::books::Books;
 use crate::revert::revert;
-use crate::{Action, Need, Query, ownership, restart, volumes, workload};
+use crate::{Action, Need, Query, ownership, restart, succession, volumes, workload};
 
 pub(crate) const POD_ANNOTATIONS: &[&str] = &["spec", "template", "metadata", "annotations"];
 const RESTARTED: &str = "kubectl.kubernetes.io/restartedAt";
@@ -55,7 +55,10 @@ pub(crate) fn compose(
     }
 
     if let Some(live) = live.filter(|_| books.ledger.succession.is_some()) {
-        crate::succession::keep_labels(&mut object, live);
+        succession::keep_labels(&mut object, live);
+        if !manifest.random.is_empty() && live.annotation(marks::ADOPTED).is_some() {
+            succession::keep_random(&mut object, live, &manifest.random);
+        }
     }
     // Pods that outlive their StatefulSet must find the template that they were made from.
     for (name, recorded) in &entry.carried {

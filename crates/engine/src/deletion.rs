@@ -13,7 +13,7 @@ use crate::health::{self, Health};
 use crate::remove::{Data, Remover};
 use crate::select::{Choice, input_set, same};
 use crate::target::{self, Target};
-use crate::{Action, Need, drift, jobs, ongoing, progress, start, volumes};
+use crate::{Action, Need, drift, jobs, ongoing, progress, spare, start, volumes};
 
 const PURPOSE: &str = "deletion";
 
@@ -80,6 +80,9 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
         }
     }
     books.writes.extend(delete_runs(books.world, books.owner, &books.runs)?);
+    if books.ledger.succession.is_some() {
+        books.writes.extend(spare::remove(books)?);
+    }
     if books.object.has_finalizer(marks::CLEANUP_FINALIZER) {
         books.writes.push(Action::patch(
             books.object,

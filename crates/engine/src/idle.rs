@@ -39,6 +39,9 @@ fn health(books: &Books) -> Result<Health, Need> {
             // A Pod that has done its work may be collected.
             Claim::Absent if kinds::is_one_off(key.type_name()) => Health::Healthy,
             Claim::Absent if *data => Health::Blocked(apply::lost(key)),
+            Claim::Absent if entry.run == 0 && !entry.legacy => Health::Waiting(format!(
+                "{key} is missing; KUDO made it, so ask for the plan that applies it, such as deploy"
+            )),
             Claim::Absent => Health::Waiting(format!("{key} is missing")),
             Claim::Predecessor { name, .. } => Health::Blocked(adopt::taken_back(key, &name, books)),
             Claim::Shared { .. } | Claim::Foreign { .. } => {
@@ -94,7 +97,7 @@ pub(crate) fn watch_over(books: &mut Books, instance: &Instance) -> Result<Verdi
 
 /// Rolls workloads whose configuration changed without their being applied: by another plan, or by hand.
 fn roll(books: &mut Books, healthy: bool) -> Result<(), Need> {
-    let mut sets = Vec::new();
+    let (mut sets, is_heir) = (Vec::new(), books.ledger.succession.is_some());
     for entry in books.ledger.inventory.iter_mut().filter(|entry| entry.state == EntryState::Standing) {
         if entry.key.group != "apps" || entry.borrowed != 0 {
             continue;
@@ -103,7 +106,7 @@ fn roll(books: &mut Books, healthy: bool) -> Result<(), Need> {
             continue;
         };
         // An entry of an earlier release is left as it is until a plan applies its object.
-        if healthy && !entry.claims.is_empty() && !entry.fields.is_empty() {
+        if healthy && !entry.claims.is_empty() && (is_heir || !entry.fields.is_empty()) {
             sets.push(live);
         }
         let reading = restart::read(books.world, live, &entry.config)?;

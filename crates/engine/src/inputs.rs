@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use davit_api::ledger::InputSet;
 use davit_api::run::{Inputs, Previous};
-use davit_api::{Arguments, Run, digest};
+use davit_api::{Arguments, Ledger, Run, digest};
 use davit_package::Package;
 use davit_render::{Context, Earlier, Form, RenderError, RenderedPlan, Situation};
 use serde_json::{Value, json};
@@ -17,15 +17,20 @@ use crate::{Need, World};
 
 /// The values behind a set's fingerprints, and whether all were found. A set can mix those of several runs,
 /// but each run holds both its own and those that stood before it.
-fn recall(books: &Books, set: &InputSet, package: &Package) -> (Arguments, Keys, bool) {
+pub(crate) fn recall(
+    ledger: &Ledger,
+    runs: &[Run],
+    set: &InputSet,
+    package: &Package,
+) -> (Arguments, Keys, bool) {
     let (mut arguments, mut secrets) = (Arguments::new(), Keys::new());
     for (name, print) in &set.arguments {
         let parameter = package.parameter(name);
-        let all = books.runs.iter().rev().flat_map(|run| {
+        let all = runs.iter().rev().flat_map(|run| {
             let Inputs { arguments, previous, .. } = &run.spec.inputs;
             [Some(arguments), previous.as_ref().map(|previous| &previous.arguments)]
         });
-        let inherited = books.ledger.succession.iter().map(|succession| &succession.arguments);
+        let inherited = ledger.succession.iter().map(|succession| &succession.arguments);
         let mut values = all.flatten().chain(inherited).filter_map(|arguments| arguments.get(name));
         if let Some(key) = unsealed(print) {
             secrets.insert(name.clone(), key.into());
@@ -45,7 +50,7 @@ pub(crate) fn previous(books: &Books, package: &Package) -> Result<Option<Previo
     let Some(settled) = &books.ledger.settled else { return Ok(None) };
     let old = target::package(books.world, books.owner, &settled.version)?.ok();
     let old = old.as_deref().unwrap_or(package);
-    let (arguments, secrets, _) = recall(books, settled, old);
+    let (arguments, secrets, _) = recall(&books.ledger, &books.runs, settled, old);
     let default = |package: &Package, name| package.parameter(name).map(|parameter| parameter.typed(None));
     let names = old.parameters.iter().chain(&package.parameters).map(|parameter| &parameter.name);
     let defaults = names
@@ -58,7 +63,7 @@ pub(crate) fn previous(books: &Books, package: &Package) -> Result<Option<Previo
 /// The target that has these inputs, if they can still be told.
 pub(crate) fn target_of(books: &Books, set: &InputSet) -> Result<Option<Target>, Need> {
     let Ok(package) = target::package(books.world, books.owner, &set.version)? else { return Ok(None) };
-    let (arguments, secrets, whole) = recall(books, set, &package);
+    let (arguments, secrets, whole) = recall(&books.ledger, &books.runs, set, &package);
     let outputs =
         books.runs.iter().rev().map(|run| &run.spec.inputs.cluster).find(|o| outputs_print(o) == set.cluster);
     let (whole, cluster) =

@@ -4,7 +4,7 @@ use davit_api::condition::Verdict;
 use davit_api::{Instance, Ledger, Object, Owner, Request, Run};
 use serde_json::Value;
 
-use crate::books::{Books, Opened, current_ledger, delete_runs};
+use crate::books::{Books, Opened, delete_runs, history};
 use crate::select::{same, select};
 use crate::target::{self, Target};
 use crate::vault::Vault;
@@ -114,9 +114,7 @@ pub fn preview(world: &World, owner: &Owner, object: &Value) -> Result<Result<Op
         (Ok(instance), Ok(own)) => (instance, own),
         (Err(error), _) | (_, Err(error)) => return Ok(Err(error.0)),
     };
-    let mut runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
-    runs.retain(|run| own.is_some() || run.spec.instance_uid == object.uid());
-    let ledger = current_ledger(world, owner, own.as_ref(), &runs)?;
+    let (runs, ledger) = history(world, owner, object, own.as_ref())?;
     let target = match target::assume(world, owner, object, &instance, &ledger, &runs)? {
         Ok(target) => target,
         Err(verdict) => return Ok(Err(verdict.message)),

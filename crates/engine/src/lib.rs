@@ -41,6 +41,7 @@ mod revert;
 mod schedule;
 mod select;
 mod share;
+mod spare;
 mod start;
 mod step;
 mod succession;

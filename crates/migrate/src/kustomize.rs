@@ -53,8 +53,36 @@ pub(crate) fn references(manifest: &Manifest, kinds: &BTreeSet<GroupKind>) -> Ve
     }
     let message = "this names the kind that an instance had before the rewrite, and will no longer match it; \
                    give it the new group, kind and paths yourself";
-    let remark = |line| Remark { file: manifest.file.source.name.clone(), line, message: message.into() };
-    lines.into_iter().map(remark).collect()
+    let doubt =
+        "this selects objects of any kind; if one is an instance, give the patch the new paths yourself";
+    let remark = |line, message: &str| Remark {
+        file: manifest.file.source.name.clone(),
+        line,
+        message: message.into(),
+    };
+    let doubtful = if search.is_kustomization { open_selectors(manifest.node, kinds) } else { Vec::new() };
+    let doubtful = doubtful.into_iter().map(|line| remark(line, doubt));
+    lines.into_iter().map(|line| remark(line, message)).chain(doubtful).collect()
+}
+
+/// The lines of the targets that name no kind, of patches and replacements that may reach into a `spec`.
+fn open_selectors(node: &Node, kinds: &BTreeSet<GroupKind>) -> Vec<usize> {
+    match &node.kind {
+        Kind::List(items) => items.iter().flat_map(|item| open_selectors(item, kinds)).collect(),
+        Kind::Map(entries) => {
+            let reaches = || entry(node, "path").is_some() || node.to_json().to_string().contains("spec");
+            let is_open = |selector: &Node| {
+                matches!(selector.kind, Kind::Map(_))
+                    && entry(selector, "kind").is_none()
+                    && text_at(selector, "group")
+                        .is_none_or(|group| kinds.iter().any(|old| old.group == group))
+            };
+            let own = entries.iter().filter(|it| ["target", "select"].contains(&it.key.as_str()));
+            let own = own.filter(|it| is_open(&it.value) && reaches()).map(|it| it.line);
+            own.chain(entries.iter().flat_map(|it| open_selectors(&it.value, kinds))).collect()
+        }
+        Kind::Scalar { .. } => Vec::new(),
+    }
 }
 
 struct Search<'a> {

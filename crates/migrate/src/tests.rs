@@ -385,7 +385,9 @@ fn patches_templates_and_selectors_are_named_and_left() {
     );
     let (broken, chart) = (format!("{{{{- if .x }}}}\n{head}"), whole.replace("one", "a-{{ .Name }}"));
     let kustomization = format!(
-        "patches:\n- path: ../prod/up.yaml\n- target: {{kind: Instance}}\n- target: {{kind: Instance, group: sql.example.org}}\n- patch: |\n    {}",
+        "patches:\n- path: ../prod/up.yaml\n- target: {{kind: Instance}}\n- target: {{kind: Instance, group: sql.example.org}}\n- patch: |\n    {}\n\
+         - {{target: {{name: db}}, patch: '[{{op: remove, path: /spec/parameters/N}}]'}}\n\
+         - {{target: {{name: db}}, patch: '[{{op: remove, path: /metadata/labels}}]'}}\n",
         head.replace('\n', "\n    ")
     );
     let files: [(&str, &[u8]); 10] = [
@@ -406,6 +408,6 @@ fn patches_templates_and_selectors_are_named_and_left() {
         report.warnings.iter().map(|remark| format!("{}:{}", remark.file, remark.line)).collect();
     assert_eq!(
         places.join(" "),
-        "chart/a.yaml:3 chart/b.yaml:1 chart/c.yaml.j2:2 lower.yaml:2 prod/kustomization.yaml:3 prod/kustomization.yaml:7 prod/tls.yaml:1 prod/up.yaml:1"
+        "chart/a.yaml:3 chart/b.yaml:1 chart/c.yaml.j2:2 lower.yaml:2 prod/kustomization.yaml:3 prod/kustomization.yaml:7 prod/kustomization.yaml:11 prod/tls.yaml:1 prod/up.yaml:1"
     );
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use davit_api::generic::{Form, KIND, spellings};
-use davit_api::{Arguments, Instance, Object, RESERVED_KEY, kudo, marks};
+use davit_api::{Arguments, Instance, Object, RESERVED_KEY, Settings, kudo, marks};
 use serde_json::{Map, Value, json};
 
 use crate::{ArgumentError, Package, Parameter, ParameterType, text_of};
@@ -107,6 +107,7 @@ fn metadata(object: &Value) -> Value {
         marks::SETTINGS,
         marks::KUDO_VERSION,
         marks::KUDO_SPEC,
+        marks::SERVED,
     ];
     let removed = own.iter().filter_map(|name| metadata.unset(&["annotations", name])).count();
     if removed > 0 && metadata.map_mut(&["annotations"]).is_empty() {
@@ -116,7 +117,7 @@ fn metadata(object: &Value) -> Value {
 }
 
 /// What a generic Instance has for `spec.davit`, but for the version.
-fn settings(form: Form, instance: &Value) -> Result<Map<String, Value>, Mismatch> {
+pub fn generic_settings(form: Form, instance: &Value) -> Result<Map<String, Value>, Mismatch> {
     if form == Form::Davit {
         let given = entries(&instance["spec"]).filter(|(key, _)| SETTINGS.contains(&key.as_str()));
         return Ok(given.map(|(key, value)| (key.clone(), value.clone())).collect());
@@ -126,7 +127,10 @@ fn settings(form: Form, instance: &Value) -> Result<Map<String, Value>, Mismatch
         Ok(Value::Null) => Ok(Map::new()),
         Ok(Value::Object(map)) => match map.keys().find(|key| !SETTINGS.contains(&key.as_str())) {
             Some(key) => Err(fault(format!("{key} is not one of {}", SETTINGS.join(", ")))),
-            None => Ok(map),
+            None => match serde_json::from_value::<Settings>(json!(map)) {
+                Ok(_) => Ok(map),
+                Err(error) => Err(fault(error.to_string())),
+            },
         },
         Ok(_) => Err(fault("it must be a map, such as {paused: true}".into())),
         Err(error) => Err(fault(error.to_string())),
@@ -197,7 +201,7 @@ impl Package {
             typed.annotate(marks::SPELLINGS, json!(spellings).to_string());
         }
 
-        let mut settings = settings(form, instance)?;
+        let mut settings = generic_settings(form, instance)?;
         if form == Form::Kudo {
             let mut reference = spec["operatorVersion"].clone();
             if !self.is_named_by(&reference) {

@@ -96,6 +96,21 @@ impl Package {
         Self::load(files).map_err(|problem| problem.headline().to_string())
     }
 
+    /// Whether this runs as one that was [imported](Self::from_kudo) does, with nothing that KUDO could not store.
+    pub fn is_source_of(&self, imported: &Self) -> bool {
+        self.difference(imported).is_none()
+            && (&self.api, &self.shape, self.allow_rollback)
+                == (&imported.api, &imported.shape, imported.allow_rollback)
+            && self.cluster.is_none()
+            && self.operations.len()
+                + self.outputs.len()
+                + self.health.len()
+                + self.adopt.len()
+                + self.rules.len()
+                == 0
+            && self.parameters.iter().all(|parameter| !parameter.secret && parameter.generate.is_none())
+    }
+
     /// What tells this from another package of its name and version, if they would not run alike.
     pub fn difference(&self, other: &Self) -> Option<String> {
         let text =

@@ -27,7 +27,7 @@ pub use arguments::set_argument;
 pub use bundle::*;
 pub use control::*;
 pub use crd::{definition, operation_definitions};
-pub use generic::{Mismatch, TypedArgument};
+pub use generic::{Mismatch, TypedArgument, generic_settings};
 pub use model::*;
 pub use observation::*;
 pub use operation::*;

@@ -30,7 +30,7 @@ pub(crate) fn instance(scope: &mut Scope, operator: &str, child: &Child) -> Resu
         "spec": {"operatorVersion": {"name": kudo::version_name(operator, &child.app_version, &child.version)}},
     });
     if path.is_empty() {
-        return Ok(Manifest { object, file: "operator.yaml".into(), line: 1, generated: Vec::new() });
+        return Ok(Manifest::new(object, "operator.yaml", 1));
     }
     let (Some(template), Some(source)) = (package.templates.get(path), package.files.get(path)) else {
         return Err(Problem::in_file(path, "the template is missing, or does not parse").into());
@@ -45,5 +45,5 @@ pub(crate) fn instance(scope: &mut Scope, operator: &str, child: &Child) -> Resu
         }
         _ => return Err(Problem::in_file(path, "it must render to a YAML map of arguments").into()),
     }
-    Ok(Manifest { object, file: path.clone(), line: 1, generated: Vec::new() })
+    Ok(Manifest::new(object, path, 1))
 }

@@ -5,7 +5,7 @@ use davit_package::Problem;
 use davit_template::{Origin, Rendered};
 use davit_yaml::{Kind, Node};
 
-use crate::Manifest;
+use crate::{Manifest, RandomField};
 
 struct Piece<'a> {
     file: &'a str,
@@ -87,14 +87,35 @@ impl Piece<'_> {
             return refuse("metadata.name holds a secret argument, and names show in status and Events");
         }
 
-        let generated = if object.type_name() == ("", "Secret") { self.generated(node) } else { Vec::new() };
-        manifests.push(Manifest {
-            object,
-            file: self.file.into(),
-            line: self.line(node.span.start),
-            generated,
-        });
+        let mut manifest = Manifest::new(object, self.file, self.line(node.span.start));
+        if manifest.object.type_name() == ("", "Secret") {
+            manifest.generated = self.generated(node);
+        } else if self.origin(node).is_random() {
+            self.find_random(node, &mut manifest.random);
+        }
+        manifests.push(manifest);
         Ok(())
+    }
+
+    fn find_random(&self, node: &Node, fields: &mut Vec<RandomField>) {
+        match &node.kind {
+            Kind::Map(entries) => entries.iter().for_each(|entry| self.find_random(&entry.value, fields)),
+            Kind::List(items) => items.iter().for_each(|item| self.find_random(item, fields)),
+            Kind::Scalar { text, .. } if self.origin(node).is_random() => {
+                let (start, end) = (self.offset + node.span.start, self.offset + node.span.end);
+                let spans = self.output.spans().filter(|(bytes, origin)| {
+                    bytes.start < end
+                        && start < bytes.end
+                        && origin.is_random()
+                        && origin.arguments().count() == 0
+                });
+                let pieces = spans.filter_map(|(bytes, _)| self.output.text.get(bytes));
+                let pieces = pieces.map(|piece| piece.trim().trim_matches(['"', '\'']).to_owned());
+                let pieces = pieces.filter(|piece| !piece.is_empty()).collect();
+                fields.push(RandomField { text: text.clone(), pieces });
+            }
+            Kind::Scalar { .. } => {}
+        }
     }
 
     /// The keys of a Secret whose values came from randomness.

@@ -21,7 +21,7 @@ pub use context::{Context, Earlier, Form, Situation};
 pub use fields::remove_field;
 pub use plan::{RenderError, render, render_in};
 pub use scope::Scope;
-pub use work::{Check, Command, Manifest, RenderedPlan, Work};
+pub use work::{Check, Command, Manifest, RandomField, RenderedPlan, Work};
 
 #[cfg(test)]
 mod situation_tests;

@@ -200,8 +200,7 @@ impl Renderer<'_> {
         }
         let mut manifests = Vec::new();
         for (line, object) in bundle.objects.iter().flat_map(|objects| objects.iter()).cloned() {
-            let manifest = Manifest { object, file: bundle.file.clone(), line, generated: Vec::new() };
-            manifests.extend(self.finish(manifest, true)?);
+            manifests.extend(self.finish(Manifest::new(object, &bundle.file, line), true)?);
         }
         Ok(manifests)
     }

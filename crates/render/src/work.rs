@@ -13,9 +13,23 @@ pub struct Manifest {
     pub line: usize,
     /// For a Secret: the keys whose values came from randomness.
     pub generated: Vec<String>,
+    /// For any other kind: the fields that hold such values.
+    pub random: Vec<RandomField>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RandomField {
+    pub text: String,
+    /// The parts of it that came from randomness, and from no argument.
+    pub pieces: Vec<String>,
 }
 
 impl Manifest {
+    /// One that holds no random value.
+    pub(crate) fn new(object: Value, file: &str, line: usize) -> Self {
+        Self { object, file: file.into(), line, generated: Vec::new(), random: Vec::new() }
+    }
+
     pub fn place(&self) -> String {
         format!("{}:{}", self.file, self.line)
     }

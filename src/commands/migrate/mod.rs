@@ -114,7 +114,8 @@ fn advise(command: &Migrate, step: Step, subjects: &[Subject]) {
     } else if lacking.is_empty() {
         output::note(format_args!(
             "\nThis is step 2 of 2. Apply it only once step 1 is applied and {settled}.\n\
-             Then the {old} can be removed and the new manifest applied, in either order, and nothing is deleted."
+             Then the {old} can be removed and the new manifest applied, in either order, and nothing is deleted.\n\
+             To go back later, take two steps again: reverting this commit can prune the new manifest too soon."
         ));
     } else {
         let list: String =

@@ -75,7 +75,7 @@ pub async fn run(cluster: &Cluster, arguments: Takeover) -> Result<()> {
         output::data(format, &json!(takeover::survey(client, &arguments.only_namespaces).await?));
     }
     output::note(
-        "Done. Keep KUDO's manager stopped, and never delete its CRDs: that deletes every Instance.\n\
+        "Done. Keep KUDO's manager stopped, and keep its CRDs for as long as it has Instances.\n\
          `davit get instances -A` shows how they are, and `davit release kudo` gives everything back.",
     );
     Ok(())

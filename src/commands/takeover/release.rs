@@ -95,9 +95,17 @@ pub async fn one(client: &Client, key: &ObjectKey, dry_run: bool, wait: Wait) ->
     Ok(())
 }
 
-pub async fn undo(client: &Client, instance: &ObjectKey) -> Result<()> {
-    for key in takeover::undo_release(client, instance).await? {
-        output::result(format_args!("{key} is taken over again"));
+pub async fn undo(client: &Client, instance: &ObjectKey, wait: Wait) -> Result<()> {
+    let patience = Duration::from_secs(wait.wait_time);
+    let warn = |progress: Progress| {
+        if let Progress::Warning(text) = progress {
+            output::warning(text);
+        }
+    };
+    let family = takeover::undo_release(client, instance, patience, warn).await?;
+    if wait.wait {
+        takeover::await_taken_over(client, family.clone(), patience, warn).await?;
     }
+    family.iter().for_each(|key| output::result(format_args!("{key} is taken over again")));
     Ok(())
 }

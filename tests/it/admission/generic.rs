@@ -151,6 +151,14 @@ fn kudos_instance_is_checked_once_its_version_is_imported() {
     let mut asking = early.clone();
     asking["spec"]["planExecution"] = json!({"planName": "deploy"});
     assert_eq!(warnings(lab, Verb::Patch, &asking), [""; 0]);
+    asking["spec"]["planExecution"] = json!({"planName": "deplyo"});
+    lab.apply(&asking.to_string()).fails_with("spec.planExecution.planName");
+    for (annotation, why) in [
+        ("davit.dev/settings={deletionPolicy: orphan}", "orphan"),
+        ("davit.dev/migrate=yes", "must be typed"),
+    ] {
+        lab.kubectl(&["annotate", "instances.kudo.dev/early", annotation]).fails_with(why);
+    }
 
     bad.annotate(marks::RELEASE, "true");
     assert_eq!(dry_run(lab, &bad).annotation(marks::TWIN), None);

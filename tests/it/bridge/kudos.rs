@@ -94,6 +94,14 @@ fn kudos_manifests_converge_in_any_order_and_stay_as_they_are() {
     assert_eq!(lab.history("a"), ["deploy", "poke", "poke", "poke"]);
     ask(json!({"planName": "prod"}));
     says(&lab, FORM, "a", "Stalled", "has no plan");
+    ask(Value::Null);
+    says(&lab, FORM, "a", "Ready", "");
+
+    // The twin's spec stays as it is, and yet the Instance is not ready before the plan has run.
+    let patch = r#"{"spec":{"parameters":{"COUNT":"002"}}}"#;
+    lab.kubectl(&["patch", "instances.kudo.dev/a", "--type=merge", "-p", patch]).ok();
+    says(&lab, FORM, "a", "Ready", "");
+    assert_eq!(config(&lab, "a"), "hello 002 True");
 
     // A package from another namespace, and one that fails.
     let [_, mut broken] = kudo_package(&lab, other, "2.0.0", "hello");

@@ -41,6 +41,25 @@ pub fn one_instance_is_released_and_taken_again(scene: &Scene) {
     family.iter().for_each(|name| drop(scene.settled(TEAM, name, &["deploy"])));
 }
 
+pub fn a_release_forgets_no_edit_and_repeats_no_request(scene: &Scene) {
+    let key = instance_key(TEAM, "halfway");
+    let release = |name: &str, flags: &[&str]| {
+        scene.lab.davit(&[&["release", "--instance", name, "--wait"], flags].concat()).ok()
+    };
+    scene.kudo.api.patch(&key, &annotation("davit.dev/settings", json!("{paused: true}")));
+    scene.edit(TEAM, "halfway", json!({"NOTE": "owed"}));
+    scene.until(&named_twin(&scene.instance(TEAM, "halfway")).unwrap(), |it| it["spec"]["note"] == "owed");
+    ["halfway", "done"].iter().for_each(|name| drop(release(name, &[])));
+    scene.kudo.api.patch(&key, &annotation("davit.dev/settings", Value::Null));
+    ["halfway", "done"].iter().for_each(|name| drop(release(name, &["--undo"])));
+    scene.settled(TEAM, "halfway", &["deploy"]);
+    assert_eq!(scene.lab.get("ConfigMap", "halfway-note")["data"]["v"], "owed");
+    scene.settled(TEAM, "done", &[]);
+
+    scene.kudo.api.patch(&instance_key(TEAM, "done"), &json!({"spec": {"planExecution": {"uid": "last"}}}));
+    scene.settled(TEAM, "done", &["deploy"]);
+}
+
 pub fn everything_is_given_back(scene: &Scene) {
     let (lab, before) = (&scene.lab, scene.objects());
     let dry = scene.davit("release kudo --dry-run");
@@ -58,6 +77,9 @@ pub fn everything_is_given_back(scene: &Scene) {
     );
     assert_has(&ran.ok(), "webhook-config restored");
     assert_eq!(scene.davit("release kudo").ok(), "");
+
+    // KUDO would run it again.
+    assert_eq!(scene.instance(TEAM, "done")["spec"]["planExecution"], Value::Null);
 
     let webhook = scene.kudo.api.find(&scene.webhook.key()).unwrap();
     for part in ["/webhooks", "/metadata/annotations"] {

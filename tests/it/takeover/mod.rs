@@ -45,6 +45,7 @@ fn a_cluster_is_taken_over_given_back_and_taken_over_again() {
     later::plans_change_only_what_they_reach(&scene);
     later::a_cut_over_loses_nothing(&scene);
     leaving::one_instance_is_released_and_taken_again(&scene);
+    leaving::a_release_forgets_no_edit_and_repeats_no_request(&scene);
     leaving::everything_is_given_back(&scene);
     leaving::it_is_taken_over_again(&scene);
     leaving::removing_kudos_crd_loses_nothing(&scene);
@@ -52,6 +53,10 @@ fn a_cluster_is_taken_over_given_back_and_taken_over_again() {
 
 fn leftover(name: &str) -> Value {
     json!({"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": name}, "spec": {"podSelector": {}}})
+}
+
+fn annotation(name: &str, value: Value) -> Value {
+    json!({"metadata": {"annotations": {name: value}}})
 }
 
 impl Scene {
@@ -66,6 +71,7 @@ impl Scene {
         kudo.deploy(TEAM, "shop", &shops, json!({"DEBUG": "True"}), Until::Complete);
         kudo.deploy(TEAM, "busy", &batches, json!({"MODE": "hold"}), Until::Within("work"));
         kudo.deploy(TEAM, "broken", &batches, json!({"MODE": "fail"}), Until::Failed("work"));
+        kudo.deploy(TEAM, "done", &batches, json!({}), Until::Complete);
         for (namespace, name) in
             [(TEAM, "edited"), (TEAM, "moved"), (TEAM, "halfway"), (TEAM, "going"), (OTHER, "late")]
         {
@@ -81,6 +87,8 @@ impl Scene {
         kudo.deploy(TEAM, "odd", &shops, json!({"TYPO": "1"}), Until::Within("make"));
         // As if it were older than server-side apply.
         kudo.api.patch(&lab.key("Deployment", "edited-api"), &json!({"metadata": {"managedFields": [{}]}}));
+        // It was meant for an earlier twin.
+        kudo.api.patch(&instance_key(TEAM, "moved"), &annotation("davit.dev/trigger", json!("deploy@old")));
         for name in ["shop", "moved"] {
             kudo.leave(TEAM, name, leftover(&format!("{name}-old")));
         }

@@ -50,6 +50,13 @@ pub fn the_dry_run_reports_and_blockers_refuse(scene: &Scene) {
     (unloadable["metadata"]["name"], unloadable["spec"]["templates"]) = (json!("unloadable"), json!({}));
     [&rival, &unloadable].iter().for_each(|it| drop(Api::create(api, it).unwrap()));
 
+    let note = scene.lab.key("ConfigMap", "moved-note");
+    let owned_as = |other: &str| {
+        let owners = &scene.original[&scene.lab.key("ConfigMap", other)]["metadata"]["ownerReferences"];
+        api.patch(&note, &json!({"metadata": {"ownerReferences": owners}}));
+    };
+    owned_as("edited-note");
+
     // One who may only read gets the whole report.
     let report = eventually(|| {
         Some(as_taker(scene, "takeover kudo")).filter(|ran| ran.success).ok_or("no report".into())
@@ -77,6 +84,11 @@ pub fn the_dry_run_reports_and_blockers_refuse(scene: &Scene) {
     assert_has(&report.stderr, "in other or takeover can act as a cluster administrator");
     assert_has(&report.stderr, "takeover/shop: plan upgrade would fail: task make is a Pipe task");
     assert!(!report.stderr.contains("takeover/shop: plan deploy"), "{}", report.stderr);
+    assert_has(
+        &report.stderr,
+        "ConfigMap/moved-note would be blocked, as that belongs to the Instance edited",
+    );
+    owned_as("moved-note");
     assert_has(&report.stderr, "4 blockers. Nothing was written");
 
     assert_has(&scene.davit("takeover kudo --apply").fails_with(stop), conflict);
@@ -178,6 +190,8 @@ pub fn idle_instances_are_untouched(scene: &Scene) {
         assert_eq!(object.label("davit.dev/managed"), Some("true"), "{}", object.key());
     }
     assert_eq!(scene.instance(TEAM, "shop-store")["metadata"]["ownerReferences"], Value::Null);
+    // The folder is not what KUDO stored, byte for byte, and yet it is that version.
+    scene.lab.davit(&["install", store("store").path(), "--skip-instance"]).ok();
 }
 
 pub fn plans_go_on_from_where_kudo_left_them(scene: &Scene) {

@@ -6,12 +6,12 @@ use davit_api::condition::READY;
 use davit_api::generic::{Form, Link, Stage, is_leaving, named_twin};
 use davit_api::{Object, ObjectKey, kudo, marks};
 use davit_cluster::Client;
-use davit_engine::Query;
+use davit_engine::{Action, Query};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::follow::{await_given_back, heir_ledger, is_held};
-use super::{Manager, Progress, Webhook, annotate, specs, title, webhook};
+use super::{Manager, Progress, Webhook, amend, annotate, specs, title, webhook};
 use crate::install::delete;
 use crate::{Error, refuse};
 
@@ -120,7 +120,13 @@ pub async fn give_back(
                 title(&instance.key())
             )));
         }
-        let names = [marks::RELEASE, marks::KUDO_SPEC, marks::TWIN];
+        if clear_request(client, instance).await? {
+            say(format!(
+                "spec.planExecution of the Instance {} cleared, as it has run",
+                title(&instance.key())
+            ));
+        }
+        let names = [marks::RELEASE, marks::KUDO_SPEC, marks::TWIN, marks::SERVED];
         annotate(client, instance, |_| names.map(|name| (name, Value::Null)).into()).await?;
     }
     specs::discard(client).await?;
@@ -131,6 +137,23 @@ pub async fn give_back(
         say(format!("{} restored", kudo::webhook()));
     }
     Ok(())
+}
+
+/// Takes out a `spec.planExecution` that Davit has run, as KUDO's webhook would have. KUDO would run it again.
+async fn clear_request(client: &Client, instance: &Value) -> Result<bool, Error> {
+    let is_served = |live: &Value| {
+        let asked = &live["spec"]["planExecution"];
+        live.annotation(marks::SERVED)
+            == Some(&format!("{}@{}", asked.text(&["planName"]), asked.text(&["uid"])))
+    };
+    if !is_served(instance) {
+        return Ok(false);
+    }
+    let clear = async |live: &Value| {
+        let patch = if is_served(live) { json!({"spec": {"planExecution": null}}) } else { Value::Null };
+        Ok((Action::patch(live, patch), ()))
+    };
+    Ok(amend(client, &instance.key(), clear).await?.is_some())
 }
 
 /// Asks the controller to give one Instance back.
@@ -188,7 +211,14 @@ pub async fn await_family(
 }
 
 /// Lets the controller take this Instance over again, and the children that were released with it. Names them.
-pub async fn undo_release(client: &Client, key: &ObjectKey) -> Result<Vec<ObjectKey>, Error> {
+pub async fn undo_release(
+    client: &Client,
+    key: &ObjectKey,
+    patience: Duration,
+    show: impl FnMut(Progress),
+) -> Result<Vec<ObjectKey>, Error> {
+    // A release that is under way would go on to children that are not yet known here.
+    await_family(client, key, patience, show).await?;
     let family = family(client, key).await?;
     // The parent goes last, so that it is still found if this is cut short.
     for member in family.iter().rev() {

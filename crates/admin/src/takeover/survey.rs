@@ -233,8 +233,11 @@ async fn report(
         },
     };
     let objects = takeover.objects.iter().map(object).collect();
-    let warnings =
-        takeover.unrunnable.iter().map(|(plan, why)| format!("plan {plan} would fail: {why}")).collect();
+    let failing = takeover.unrunnable.iter().map(|(plan, why)| format!("plan {plan} would fail: {why}"));
+    let blocked = takeover.contested.iter().map(|(key, other)| {
+        format!("a plan that applies {key} would be blocked, as that belongs to the Instance {other}")
+    });
+    let warnings = failing.chain(blocked).collect();
     Ok(InstanceReport { twin: Some(twin_mark(&takeover.twin)), objects, warnings, ..bare(state, note) })
 }
 

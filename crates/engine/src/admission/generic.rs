@@ -1,7 +1,7 @@
 //! A generic Instance: its check, and the annotation that names its twin.
 
 use davit_api::condition::Verdict;
-use davit_api::generic::{Form, Link, Stage, TO_GENERIC, is_leaving, twin_mark};
+use davit_api::generic::{Form, Link, Stage, TO_GENERIC, is_leaving, named_twin, twin_mark};
 use davit_api::{Object, ObjectKey, marks};
 use serde_json::{Value, json};
 
@@ -11,7 +11,15 @@ use crate::{Need, World, bridge};
 pub(super) fn review(world: &World, form: Form, write: &Write) -> Result<Answer, Need> {
     let instance = &write.object;
     if !is_followed(world, form, instance)? {
-        return Ok(Answer::default());
+        let is_edit = write.old.as_ref().is_some_and(|old| old["spec"] != instance["spec"]);
+        return Ok(match named_twin(instance) {
+            Some(typed)
+                if is_edit && is_leaving(instance) && Stage::read(instance) == Some(Stage::Released) =>
+            {
+                Answer::warning(format!("this edit has no effect, as {typed} stands alone; edit that"))
+            }
+            _ => Answer::default(),
+        });
     }
     let (twin, fault) = appraise(world, form, instance)?;
     let is_restored = Stage::read(instance).is_some() || instance.has_finalizer(marks::TWIN_FINALIZER);
@@ -47,6 +55,13 @@ fn appraise(
         Err(fault) => return Ok((None, Some(fault))),
     };
     let key = wanted.owner.key.clone();
+    if let Some((plan, _)) = bridge::asked_plan(instance)
+        && !bridge::can_be_asked_for(&wanted.package, plan)
+    {
+        let why = wanted.package.plan(plan).err().unwrap_or_else(|| format!("{plan} runs only on deletion"));
+        let fault = Verdict::stalled("InvalidArguments", format!("spec.planExecution.planName: {why}"));
+        return Ok((Some(key), Some(fault)));
+    }
     let Some(mut twin) = world.object(&key)?.cloned() else { return Ok((Some(key), None)) };
     let is_own = match Link::read(&twin) {
         Some(link) => link.group == form,

@@ -18,6 +18,9 @@ use crate::{Need, World};
 /// The reasons that no other object's arrival can mend.
 const REFUSED: [&str; 3] = ["InvalidArguments", "ImmutableParameter", "RollbackForbidden"];
 
+/// The annotations of a generic Instance that are checked as its spec is.
+const WATCHED: [&str; 2] = [marks::SETTINGS, marks::MIGRATE];
+
 /// A create or an update that the API server asks about.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Write {
@@ -45,7 +48,11 @@ impl Answer {
 
 pub fn review(world: &World, write: &Write) -> Result<Answer, Need> {
     let object = &write.object;
-    if object.is_terminating() || write.old.as_ref().is_some_and(|old| old["spec"] == object["spec"]) {
+    let is_same = |old: &Value| {
+        old["spec"] == object["spec"]
+            && WATCHED.iter().all(|name| old.annotation(name) == object.annotation(name))
+    };
+    if object.is_terminating() || write.old.as_ref().is_some_and(is_same) {
         return Ok(Answer::default());
     }
     if let Some(form) = Form::of(object.type_name()) {

@@ -6,7 +6,7 @@ use davit_api::generic::Form;
 use davit_api::{GroupKind, Object, ObjectKey, kudo, short_digest};
 use serde_json::{Value, json};
 
-use super::operator_of;
+use super::{WATCHED, operator_of};
 use crate::{Need, Query, World};
 
 /// How long the API server waits before it admits a write unchecked.
@@ -14,9 +14,16 @@ pub const TIMEOUT_SECONDS: u64 = 5;
 
 const GROUP: &str = "admissionregistration.k8s.io";
 const NAME: &str = "davit-admission";
-/// Most writes are Davit's own, to ledgers and finalizers. They must not wait for a webhook that is down.
-const SPEC_CHANGES: &str =
-    "!has(object.metadata.deletionTimestamp) && (oldObject == null || object.?spec != oldObject.?spec)";
+
+/// CEL for whether the spec or one of these annotations changes. Most writes are Davit's own, to ledgers and
+/// finalizers. They must not wait for a webhook that is down.
+fn changes(annotations: &[&str]) -> String {
+    let paths = annotations.iter().map(|name| format!("metadata.?annotations[?'{name}']"));
+    let changes =
+        ["?spec".into()].into_iter().chain(paths).map(|path| format!("object.{path} != oldObject.{path}"));
+    let changes = changes.collect::<Vec<_>>().join(" || ");
+    format!("!has(object.metadata.deletionTimestamp) && (oldObject == null || {changes})")
+}
 
 /// The name of both configurations and of their Secret. Controllers for different operators have their own.
 pub fn name(operators: &[String]) -> String {
@@ -46,30 +53,37 @@ pub fn configurations(world: &World, client_config: &Value) -> Result<[Value; 2]
         .iter()
         .map(|crd| rule(crd.text(&["spec", "group"]), "*", crd.text(&["spec", "names", "plural"])));
 
-    let configuration = |key: ObjectKey, name: &str, rules: Value, narrowed: Option<String>| {
-        let conditions = [("spec-changes", Some(SPEC_CHANGES.into())), ("operator-is-served", narrowed)]
-            .into_iter()
-            .filter_map(|(name, expression)| Some(json!({"name": name, "expression": expression?})));
-        json!({
-            "apiVersion": format!("{GROUP}/v1"),
-            "kind": key.kind,
-            "metadata": {"name": key.name},
-            "webhooks": [{
-                "name": name,
-                "admissionReviewVersions": ["v1"],
-                "clientConfig": client_config,
-                "failurePolicy": "Ignore",
-                "sideEffects": "None",
-                "timeoutSeconds": TIMEOUT_SECONDS,
-                "rules": rules,
-                "matchConditions": conditions.collect::<Value>(),
-            }],
-        })
-    };
+    let configuration =
+        |key: ObjectKey, name: &str, rules: Value, changes: String, narrowed: Option<String>| {
+            let conditions = [("spec-changes", Some(changes)), ("operator-is-served", narrowed)]
+                .into_iter()
+                .filter_map(|(name, expression)| Some(json!({"name": name, "expression": expression?})));
+            json!({
+                "apiVersion": format!("{GROUP}/v1"),
+                "kind": key.kind,
+                "metadata": {"name": key.name},
+                "webhooks": [{
+                    "name": name,
+                    "admissionReviewVersions": ["v1"],
+                    "clientConfig": client_config,
+                    "failurePolicy": "Ignore",
+                    "sideEffects": "None",
+                    "timeoutSeconds": TIMEOUT_SECONDS,
+                    "rules": rules,
+                    "matchConditions": conditions.collect::<Value>(),
+                }],
+            })
+        };
     let [mutating, validating] = keys(&world.operators);
     Ok([
-        configuration(mutating, "generic.davit.dev", json!(generic), names_one_of(&world.operators)),
-        configuration(validating, "typed.davit.dev", typed.collect(), None),
+        configuration(
+            mutating,
+            "generic.davit.dev",
+            json!(generic),
+            changes(&WATCHED),
+            names_one_of(&world.operators),
+        ),
+        configuration(validating, "typed.davit.dev", typed.collect(), changes(&[]), None),
     ])
 }
 

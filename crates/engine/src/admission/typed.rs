@@ -3,14 +3,14 @@
 use davit_api::catalog::default_version;
 use davit_api::condition::Verdict;
 use davit_api::generic::Link;
-use davit_api::{Instance, Ledger, Object, Owner, Run};
+use davit_api::{Instance, Ledger, Owner};
 use davit_package::Parameter;
 use serde_json::Value;
 
 use super::{Answer, Write, judge};
-use crate::books::current_ledger;
+use crate::books::history;
 use crate::select::unsealed;
-use crate::{Need, Query, World, bridge, target};
+use crate::{Need, World, bridge, target};
 
 pub(super) fn review(world: &World, owner: &Owner, write: &Write) -> Result<Answer, Need> {
     let object = &write.object;
@@ -35,13 +35,7 @@ pub(super) fn fault(world: &World, owner: &Owner, object: &Value) -> Result<Opti
         (Err(error), _) => return Ok(Some(Verdict::stalled("InvalidArguments", error.0))),
         (Ok(instance), Ok(own)) => (instance, own),
     };
-    let mut runs = Vec::new();
-    // What has neither a ledger nor a UID is new, and no run is its own.
-    if own.is_some() || !object.uid().is_empty() {
-        runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
-        runs.retain(|run| own.is_some() || run.spec.instance_uid == object.uid());
-    }
-    let ledger = current_ledger(world, owner, own.as_ref(), &runs)?;
+    let (runs, ledger) = history(world, owner, object, own.as_ref())?;
     let Err(fault) = target::assume(world, owner, object, &instance, &ledger, &runs)? else {
         return Ok(None);
     };

@@ -10,7 +10,7 @@ use super::parting::{self, is_namespace_going, is_offered, kept_ledger};
 use super::plan_status::{handover, has_run};
 use super::resolve::{Twin, Wanted, candidates, find_twin, is_served, resolve};
 use super::status::Report;
-use super::{kudo_is_in_charge, rest, status, twin};
+use super::{handback, kudo_is_in_charge, rest, safety, status, twin};
 use crate::action::finalizer_patch;
 use crate::{Action, Decision, Event, FaultKind, Need, Outcome, Verb, World, adopt, operator};
 
@@ -121,16 +121,22 @@ impl<'w> Bridge<'w> {
                 || typed.annotation(marks::HANDOVER).is_some() && has_taken_over(typed, owner);
             Link::read(typed).is_none() && is_safe
         });
+        let is_recalled = object.is_some_and(|typed| parting::recalls(instance, typed))
+            && !is_namespace_going(world, instance)?;
         if parting::is_leaving(world, instance)?
             && (stands_alone || Stage::read(instance) == Some(Stage::Released))
+            && !is_recalled
         {
-            let marked = [(marks::STAGE, Some(Stage::Released.as_str())), (marks::LEDGER, None)];
-            return self.mark(&marked, &Self::FREE).map_or_else(|| self.report(typed, None), Ok);
+            let name = owner.as_ref().map(|owner| twin_mark(&owner.key));
+            let mut marked = vec![(marks::STAGE, Some(Stage::Released.as_str())), (marks::LEDGER, None)];
+            marked.extend(name.as_deref().map(|name| (marks::TWIN, Some(name))));
+            let verdict = object.and_then(|typed| status::ignored(&wanted, typed));
+            return self.mark(&marked, &Self::FREE).map_or_else(|| self.report(typed, verdict), Ok);
         }
         if instance.is_terminating() {
             // Only a twin can run `cleanup`, and remove what there is.
             let is_owed = self.is_kudos() && instance.has_finalizer(kudo::FINALIZER)
-                || kept_ledger(instance).is_some() && wanted.is_ok() && typed.is_none();
+                || kept_ledger(instance).is_some() && typed.is_none();
             let is_excused = wanted.is_err() && instance.annotation(marks::SKIP_CLEANUP) == Some("true");
             if !is_owed || is_excused || is_namespace_going(world, instance)? {
                 return Ok(self.mark(&[], &Self::FREE).unwrap_or_else(rest));
@@ -138,7 +144,13 @@ impl<'w> Bridge<'w> {
         }
         let wanted = match wanted {
             Ok(wanted) => wanted,
-            Err(verdict) => return self.report(None, Some(verdict)),
+            Err(mut verdict) => {
+                if instance.is_terminating() {
+                    verdict.message +=
+                        &format!("; {}=true deletes it, and leaves its objects", marks::SKIP_CLEANUP);
+                }
+                return self.report(None, Some(verdict));
+            }
         };
         let Wanted { owner, .. } = &wanted;
         let crd = operator::crd_of(world, &owner.operator)?;
@@ -147,9 +159,8 @@ impl<'w> Bridge<'w> {
         }) {
             return self.report(None, Some(status::unpublished(world, owner)?));
         }
-        if let Some(typed) =
-            object.filter(|typed| Link::read(typed).is_some() || !is_offered(typed) && !is_former(typed))
-        {
+        let is_free = |typed| is_offered(typed) || is_former(typed) || is_recalled;
+        if let Some(typed) = object.filter(|typed| Link::read(typed).is_some() || !is_free(typed)) {
             let holder = match Link::read(typed) {
                 Some(link) => format!("is the twin of {}", link.title(typed)),
                 None => format!(
@@ -193,17 +204,20 @@ impl<'w> Bridge<'w> {
         let Self { world, form, instance } = *self;
         let (object, typed) = (twin.object, Some((&twin.owner, twin.object)));
         let is_whole = has_taken_over(object, &twin.owner);
+        let wanted = resolve(world, instance)?;
         let is_held = object.is_terminating() && parting::held(world, object)?.is_some();
+        // It stays, and keeps its ledger, until another can take its place.
+        let is_remade = is_held && wanted.is_ok() && !instance.is_terminating();
 
         let name = twin_mark(&twin.owner.key);
         let mut marked =
             vec![(marks::TWIN, Some(name.as_str())), (marks::STAGE, Some(Stage::Linked.as_str()))];
-        marked.push((marks::LEDGER, object.annotation(marks::LEDGER).filter(|_| is_held)));
-        marked.extend(is_whole.then_some((marks::KUDO_SPEC, None)));
+        marked.push((marks::LEDGER, object.annotation(marks::LEDGER).filter(|_| is_remade)));
+        marked.extend([(marks::KUDO_SPEC, None), (marks::SERVED, None)].into_iter().filter(|_| is_whole));
         if let Some(marking) = self.mark(&marked, &[(marks::TWIN_FINALIZER, true)]) {
             return Ok(marking);
         }
-        if is_held && object.has_finalizer(marks::CLEANUP_FINALIZER) {
+        if is_remade && object.has_finalizer(marks::CLEANUP_FINALIZER) {
             let mut action = Action::patch(object, finalizer_patch(object, marks::CLEANUP_FINALIZER, false));
             let how = format!("to remove it, delete {}", twin.link.title(object));
             action.events.push(Event::warning(
@@ -219,7 +233,6 @@ impl<'w> Bridge<'w> {
             world.direct(&twin.owner.key)?;
         }
         let is_leaving = parting::is_leaving(world, instance)?;
-        let wanted = resolve(world, instance)?;
         let mut verdict = wanted.as_ref().err().cloned();
         // In a cut-over, that edit may be the typed manifest.
         let followed = twin::follow(
@@ -229,7 +242,7 @@ impl<'w> Bridge<'w> {
             wanted.as_ref().ok().filter(|_| !(is_leaving && is_edited)),
             object,
         );
-        if followed != *object && !is_held {
+        if followed != *object && !is_remade {
             let is_reverted = is_edited && generic::spec_digest(&followed) != generic::spec_digest(object);
             let mut action = Action::new(object.key(), Verb::Replace(followed));
             let reverted =
@@ -257,6 +270,12 @@ impl<'w> Bridge<'w> {
                 Ok(instance.annotation(marks::SKIP_CLEANUP) == Some("true")
                     || is_namespace_going(world, instance)?)
             };
+            if let Some(doubt) = safety::doubt(form, instance, object)
+                && !is_namespace_going(world, instance)?
+            {
+                let reason = verdict.map_or("InvalidArguments", |verdict| verdict.reason);
+                return self.report(typed, Some(Verdict::stalled(reason, doubt)));
+            }
             if !object.is_terminating() && (is_whole || is_excused()?) {
                 return Ok(Decision::one(Action::delete(object)));
             }
@@ -282,12 +301,15 @@ impl<'w> Bridge<'w> {
         let package = crate::target::package(self.world, &twin.owner, &twin.ledger().version)?.ok();
         let cleans = package.is_some_and(|package| package.plans.contains_key(davit_package::CLEANUP));
         let finalizers = if cleans { &[(kudo::FINALIZER, true)][..] } else { &[] };
-        // If it is taken over again, an edit that no controller saw is owed a plan.
-        let seen =
-            instance.annotation(marks::KUDO_SPEC).map_or_else(|| kudo::spec_mark(instance), Into::into);
-        if let Some(marking) =
-            self.mark(&[(marks::RELEASE, Some("true")), (marks::KUDO_SPEC, Some(&seen))], finalizers)
-        {
+        // If it is taken over again, an edit whose plan has not run is owed one.
+        let (seen, served) = (instance.annotation(marks::KUDO_SPEC), handback::served(instance, &twin));
+        let spec =
+            seen.map_or_else(|| handback::standing_spec(self.world, instance, &twin), |it| Ok(it.into()))?;
+        let mut marked = vec![(marks::KUDO_SPEC, Some(spec.as_str()))];
+        marked.extend(served.as_deref().map(|request| (marks::SERVED, Some(request))));
+        // Once it has been marked, taking that annotation off is a wish to have it taken over again afterwards.
+        marked.extend(seen.is_none().then_some((marks::RELEASE, Some("true"))));
+        if let Some(marking) = self.mark(&marked, finalizers) {
             return Ok(marking);
         }
         if !adopt::is_released(twin.object) {

@@ -2,11 +2,13 @@
 //!
 //! The bridge runs no plan. It writes the twin's spec and the Instance's status, and the twin's own passes do the rest.
 
+mod handback;
 mod import;
 mod instance;
 mod parting;
 mod plan_status;
 mod resolve;
+mod safety;
 mod status;
 mod twin;
 
@@ -14,9 +16,9 @@ use davit_api::generic::Form;
 use davit_api::{Object, Owner, kudo};
 
 pub(crate) use parting::{awaits_twin, held};
-pub(crate) use plan_status::handover;
+pub(crate) use plan_status::{asked_plan, handover};
 pub(crate) use resolve::{Wanted, is_served, resolve, wanted};
-pub(crate) use twin::edited;
+pub(crate) use twin::{can_be_asked_for, edited};
 
 use crate::{Decision, Need, Rest, World};
 

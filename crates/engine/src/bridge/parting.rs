@@ -6,6 +6,7 @@ use davit_api::generic::{self, Form, Link, Stage, TO_GENERIC};
 use davit_api::{FIELD_MANAGER, GroupKind, Object, ObjectKey, marks};
 use serde_json::{Value, json};
 
+use super::safety;
 use crate::{Action, Need, World, adopt};
 
 pub(super) fn is_namespace_going(world: &World, object: &Value) -> Result<bool, Need> {
@@ -25,6 +26,30 @@ pub(super) fn is_offered(typed: &Value) -> bool {
     typed.annotation(marks::MIGRATE) == Some(TO_GENERIC)
 }
 
+/// Whether an Instance that has let go of a typed one wants it back, as that is being deleted. That is what reverting
+/// the second step of a cut-over looks like.
+pub(super) fn recalls(instance: &Value, typed: &Value) -> bool {
+    typed.is_terminating()
+        && typed.has_finalizer(marks::CLEANUP_FINALIZER)
+        && Link::read(typed).is_none()
+        && generic::is_leaving(instance)
+        && !instance.is_terminating()
+        && generic::named_twin(instance).is_none_or(|named| named == typed.key())
+}
+
+fn recalled_by<'w>(world: &'w World, typed: &Value) -> Result<Option<&'w Value>, Need> {
+    for key in Form::ALL.map(|form| form.beside(&typed.key())) {
+        world.source(&key)?;
+        // A revert applies the Instance a moment before it prunes.
+        let was_twin = typed.annotation(marks::RELEASED_BY).is_some();
+        let instance = if was_twin { world.direct(&key)? } else { world.object(&key)? };
+        if instance.is_some_and(|instance| recalls(instance, typed)) {
+            return Ok(instance);
+        }
+    }
+    Ok(None)
+}
+
 /// The ledger that an Instance keeps while its twin is made anew.
 pub(super) fn kept_ledger(instance: &Value) -> Option<&str> {
     instance.annotation(marks::LEDGER).filter(|_| Stage::read(instance) == Some(Stage::Linked))
@@ -39,13 +64,20 @@ pub(crate) fn held(world: &World, typed: &Value) -> Result<Option<Verdict>, Need
             Some(source) if !source.is_terminating() => {
                 format!("it is made anew, and nothing is removed; to remove it, delete {}", link.title(typed))
             }
+            Some(source) if let Some(doubt) = safety::doubt(link.group, source, typed) => doubt,
             _ => return Ok(None),
         },
         None if is_offered(typed) => format!(
             "nothing is removed, as it waits for an Instance of its name; without the annotation {} it is deleted",
             marks::MIGRATE
         ),
-        None => return Ok(None),
+        None => match recalled_by(world, typed)? {
+            Some(instance) => format!(
+                "it is made anew, and nothing is removed, while the {} of its name exists",
+                instance.group_kind()
+            ),
+            None => return Ok(None),
+        },
     };
     Ok((!is_namespace_going(world, typed)?).then(|| Verdict::waiting("AwaitingInstance", message)))
 }
@@ -57,7 +89,9 @@ pub(crate) fn awaits_twin(world: &World, key: &ObjectKey) -> Result<bool, Need> 
             Stage::read(instance) == Some(Stage::Linked)
                 && generic::named_twin(instance).as_ref() == Some(key)
         };
-        if world.source(&form.beside(key))?.is_some_and(awaits) {
+        // A cache may not have seen that it was linked just now.
+        world.source(&form.beside(key))?;
+        if world.direct(&form.beside(key))?.is_some_and(awaits) {
             return Ok(true);
         }
     }

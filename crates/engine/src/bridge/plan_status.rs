@@ -29,16 +29,17 @@ pub(super) fn has_run(instance: &Value) -> bool {
 }
 
 /// The plan and the `uid` in a KUDO Instance's `spec.planExecution`.
-pub(super) fn asked_plan(instance: &Value) -> Option<(&str, &str)> {
+pub(crate) fn asked_plan(instance: &Value) -> Option<(&str, &str)> {
     let asked = &instance["spec"]["planExecution"];
     let plan = asked.text(&["planName"]);
     (!plan.is_empty() && !has_ended(asked)).then(|| (plan, asked.text(&["uid"])))
 }
 
-/// Whether that request has been run to its end.
+/// Whether that request has been run to its end, or by an earlier twin.
 pub(super) fn is_answered(instance: &Value, plan: &str, uid: &str) -> bool {
     let status = &instance["status"]["planStatus"][plan];
     !uid.is_empty() && status["uid"] == uid && has_ended(status)
+        || instance.annotation(marks::SERVED) == Some(&format!("{plan}@{uid}"))
 }
 
 fn steps(plan: &Value) -> impl Iterator<Item = (String, &Value)> {

@@ -9,7 +9,7 @@ use davit_api::{GroupKind, Ledger, Object, Owner, kudo, marks};
 use davit_package::Package;
 use serde_json::Value;
 
-use super::{import, serves};
+use super::{import, safety, serves};
 use crate::target::{self, Checked, checked, stalled};
 use crate::{Need, Query, World, operator};
 
@@ -126,6 +126,9 @@ pub(crate) fn wanted(world: &World, instance: &Value) -> Checked<Wanted> {
 
 pub(crate) fn resolve(world: &World, instance: &Value) -> Checked<Wanted> {
     let form = Form::of(instance.type_name()).unwrap_or(Form::Davit);
+    if let Err(fault) = safety::read(form, instance) {
+        return stalled("InvalidArguments", fault);
+    }
     let package = match form {
         Form::Davit => checked!(own_package(world, instance)),
         Form::Kudo => checked!(import::imported(world, checked!(kudo_version(world, instance)))),

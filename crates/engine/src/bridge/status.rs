@@ -1,12 +1,14 @@
 //! An Instance's status: its twin's, or what keeps the twin from following it, in the form that its readers expect.
 
 use davit_api::condition::{READY, RECONCILING, STALLED, Standing, Verdict};
-use davit_api::generic::{self, Form, RELEASED, Stage, twin_mark};
-use davit_api::{Ledger, Object, Owner, Request};
+use davit_api::generic::{self, Form, RELEASED, Stage, spec_digest, twin_mark};
+use davit_api::{Ledger, Object, Owner, RESERVED_KEY, Request};
 use serde_json::{Value, json};
 
 use super::plan_status;
-use crate::{Action, Decision, Event, Need, Rest, Verb, World};
+use super::resolve::Wanted;
+use crate::target::Checked;
+use crate::{Action, Decision, Event, Need, Rest, Verb, World, preview};
 
 /// The reasons of trouble whose end no watch reports.
 pub(super) const RETRYING: &str = "Retrying";
@@ -32,19 +34,41 @@ pub(super) fn unpublished(world: &World, twin: &Owner) -> Result<Verdict, Need> 
 }
 
 /// The twin's conditions, unless they are about an earlier spec or a request has yet to show in them.
-fn current(owner: &Owner, typed: &Value) -> Result<Vec<Value>, Verdict> {
+fn current(world: &World, owner: &Owner, typed: &Value) -> Checked<Vec<Value>> {
     let conditions = typed.items(&["status", "conditions"]);
-    if conditions.is_empty() || typed.int(&["status", "observedGeneration"]) != typed.generation() {
-        return Err(Verdict::waiting("Starting", format!("{} has yet to take up the change", owner.key)));
+    let is_settled = typed.holds(READY).is_some() && typed.holds(RECONCILING).is_none();
+    if conditions.is_empty()
+        || typed.int(&["status", "observedGeneration"]) != typed.generation()
+        || is_settled && is_respelt(world, owner, typed)?
+    {
+        return Ok(Err(Verdict::waiting("Starting", format!("{} has yet to take up the change", owner.key))));
     }
     let ledger = Ledger::read(typed, owner).ok().flatten().unwrap_or_default();
-    let is_settled = typed.holds(READY).is_some() && typed.holds(RECONCILING).is_none();
-    match Request::trigger(typed).filter(|request| is_settled && !ledger.has_served(request)) {
+    Ok(match Request::trigger(typed).filter(|request| is_settled && !ledger.has_served(request)) {
         Some(Request { subject, .. }) if davit_package::LIFECYCLE.contains(&subject.as_str()) => {
             Err(Verdict::waiting("Starting", format!("plan {subject} is about to start")))
         }
         _ => Ok(conditions.to_vec()),
-    }
+    })
+}
+
+/// Whether a plan is due that the twin's generation does not tell of, as after a change of a spelling. What comes from
+/// `argumentsFrom` is not known here.
+fn is_respelt(world: &World, owner: &Owner, typed: &Value) -> Result<bool, Need> {
+    Ok(typed.items(&["spec", RESERVED_KEY, "argumentsFrom"]).is_empty()
+        && !typed.is_terminating()
+        && matches!(preview(world, owner, typed)?, Ok(Some(_))))
+}
+
+/// Says so if the spec of an Instance that has let go is not the one in force.
+pub(super) fn ignored(wanted: &Result<Wanted, Verdict>, typed: &Value) -> Option<Verdict> {
+    let is_in_force = wanted.as_ref().is_ok_and(|wanted| spec_digest(&wanted.typed) == spec_digest(typed));
+    (!is_in_force).then(|| {
+        Verdict::stalled(
+            "Ignored",
+            format!("this spec has no effect, as {} stands alone; edit that", typed.key()),
+        )
+    })
 }
 
 /// KUDO's `Ready` is unknown while a plan runs or has failed.
@@ -79,7 +103,7 @@ pub(super) fn write(world: &World, form: Form, instance: &Value, report: Report)
     let retry = verdict.as_ref().is_some_and(|verdict| [RETRYING, REFUSED].contains(&verdict.reason));
     let own = match (verdict, typed) {
         (Some(verdict), _) => Err(verdict),
-        (None, Some((owner, typed))) => current(owner, typed),
+        (None, Some((owner, typed))) => current(world, owner, typed)?,
         (None, None) => {
             Err(Verdict::stalled("TwinMissing", "it has let go of its twin, which no longer exists"))
         }

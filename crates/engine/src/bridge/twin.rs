@@ -3,11 +3,13 @@
 use davit_api::condition::Verdict;
 use davit_api::generic::{self, Form, Link, spec_digest};
 use davit_api::kudo::Handover;
-use davit_api::{Object, marks, short_digest};
+use davit_api::{Object, Request, marks, short_digest};
+use davit_package::{CLEANUP, Package};
 use serde_json::{Value, json};
 
-use super::plan_status::{asked_plan, is_answered};
+use super::plan_status::{asked_plan, has_run, is_answered};
 use super::resolve::Wanted;
+use super::safety;
 use crate::{Need, World};
 
 /// Each value of these is acted on once.
@@ -27,8 +29,30 @@ fn set_or_unset(twin: &mut Value, name: &str, value: Option<&str>) {
     }
 }
 
+/// Whether the twin has been given this `spec.planExecution`, as `plan@uid`.
+pub(super) fn has_passed_on(link: &Link, request: &str) -> bool {
+    link.requests.get(PLAN_EXECUTION) == Some(&print(request))
+}
+
+pub(crate) fn can_be_asked_for(package: &Package, plan: &str) -> bool {
+    package.plans.contains_key(plan) && plan != CLEANUP
+}
+
+/// Takes back a `spec.planExecution` that has gone and that no plan can answer. It would stall the twin for good.
+fn withdraw(instance: &Value, package: &Package, twin: &mut Value, link: &Link) {
+    let Some(Request { subject, text }) = Request::trigger(twin) else { return };
+    if asked_plan(instance).is_none()
+        && !can_be_asked_for(package, &subject)
+        && (has_passed_on(link, &text) || has_passed_on(link, &format!("{subject}@")))
+    {
+        set_or_unset(twin, marks::TRIGGER, None);
+    }
+}
+
 /// Copies the annotations that have changed on the Instance, so that those set on the twin itself stand.
 fn pass_on(world: &World, instance: &Value, twin: &mut Value, link: &mut Link, has_past: bool) {
+    // What a KUDO Instance bears when it is taken over was meant for an earlier twin.
+    let is_stale = has_past || twin.uid().is_empty() && has_run(instance);
     for name in REQUESTS.into_iter().chain(STATES) {
         let given = instance.annotation(name);
         let before = match given {
@@ -36,7 +60,7 @@ fn pass_on(world: &World, instance: &Value, twin: &mut Value, link: &mut Link, h
             None => link.requests.remove(name),
         };
         let is_theirs = given.is_some() || twin.annotation(name).map(print) == before;
-        if given.map(print) != before && is_theirs && !(has_past && REQUESTS.contains(&name)) {
+        if given.map(print) != before && is_theirs && !(is_stale && REQUESTS.contains(&name)) {
             set_or_unset(twin, name, given);
         }
     }
@@ -57,7 +81,7 @@ fn pass_on(world: &World, instance: &Value, twin: &mut Value, link: &mut Link, h
     }
 }
 
-/// `base` as the twin of `instance`. Without `wanted`, its spec stays.
+/// `base` as the twin of `instance`. Without `wanted`, its version and arguments stay.
 pub(super) fn follow(
     world: &World,
     form: Form,
@@ -70,11 +94,17 @@ pub(super) fn follow(
     // What was asked before it became the twin has been done.
     let has_past = known.is_none() && base.annotation(marks::LEDGER).is_some();
     let mut link = known.unwrap_or(Link { group: form, spec: String::new(), requests: Default::default() });
-    if let Some(Wanted { typed, .. }) = wanted {
+    if let Some(Wanted { typed, package, .. }) = wanted {
+        withdraw(instance, package, &mut twin, &link);
         link.spec = spec_digest(typed);
         if link.is_edited(base) || base["spec"].is_null() {
             twin.set(&["spec"], typed["spec"].clone());
             set_or_unset(&mut twin, marks::SPELLINGS, typed.annotation(marks::SPELLINGS));
+        }
+    } else if !generic::is_leaving(instance) {
+        safety::pass_on(form, instance, &mut twin);
+        if !link.is_edited(base) {
+            link.spec = spec_digest(&twin);
         }
     }
     pass_on(world, instance, &mut twin, &mut link, has_past);

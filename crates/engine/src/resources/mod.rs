@@ -9,7 +9,6 @@ mod definitions;
 mod forecast;
 mod keep;
 mod retire;
-mod spare;
 mod walk;
 mod wanted;
 
@@ -28,7 +27,7 @@ use self::walk::Walker;
 use self::wanted::Wanted;
 use crate::books::{Books, Opened};
 use crate::health::Health;
-use crate::{Decision, Need, Rest, World, adopt, drift, jobs, operator, requests};
+use crate::{Decision, Need, Rest, World, adopt, drift, jobs, operator, requests, spare};
 
 /// The most that `status.skipped` lists.
 const MOST_SKIPPED: usize = 200;

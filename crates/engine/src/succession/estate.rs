@@ -37,6 +37,8 @@ pub(super) struct Estate<'w> {
     pub items: Vec<Item<'w>>,
     /// Whether `deploy` applies anything.
     pub expects_objects: bool,
+    /// What its plans render and another Instance owns, with that one's name.
+    pub contested: Vec<(ObjectKey, String)>,
 }
 
 /// Whether an owner reference names a KUDO Instance.
@@ -138,7 +140,7 @@ impl<'w> Estate<'w> {
             world.require(&keys, Need::Objects)?;
         }
 
-        let mut items = Vec::new();
+        let (mut items, mut contested) = (Vec::new(), Vec::new());
         for key in &keys {
             let Some(live) = world.object(key)? else { continue };
             let is_ours = match ownership::classify(Some(live), owner) {
@@ -156,8 +158,12 @@ impl<'w> Estate<'w> {
                 None if pipes.contains(key) => Heirloom::Pipe,
                 None => Heirloom::Leftover,
             };
+            if !is_ours && manifest.is_some() && !davit_render::kinds::is_one_off(key.type_name()) {
+                let other = live.items(&["metadata", "ownerReferences"]).iter().find(|it| is_instance(it));
+                contested.extend(other.map(|other| (key.clone(), other.text(&["name"]).into())));
+            }
             items.extend(is_ours.then_some(Item { live, heirloom, manifest }));
         }
-        Ok(Self { items, expects_objects })
+        Ok(Self { items, expects_objects, contested })
     }
 }

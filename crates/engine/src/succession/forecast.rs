@@ -22,6 +22,8 @@ pub struct Takeover {
     pub obstacle: Option<String>,
     /// The plans that would fail before their first step, each with the reason.
     pub unrunnable: Vec<(String, String)>,
+    /// What its plans render and another Instance owns, with that one's name.
+    pub contested: Vec<(ObjectKey, String)>,
 }
 
 /// The inner error says why the Instance cannot be taken over.
@@ -42,7 +44,8 @@ pub fn forecast_takeover(world: &World, instance: &Value) -> Result<Result<Takeo
     package.respell(&mut arguments, &generic::spellings(&typed).unwrap_or_default());
 
     let handover = bridge::handover(world, instance, &package)?;
-    let Estate { items, .. } = Estate::survey(world, &owner, &package, &arguments, &handover, Vec::new())?;
+    let Estate { items, contested, .. } =
+        Estate::survey(world, &owner, &package, &arguments, &handover, Vec::new())?;
     let pipes =
         items.iter().filter(|item| item.heirloom == Heirloom::Pipe).map(|item| item.live.name().into());
     let mut surveyor = Surveyor::new(&owner, &package, &arguments, pipes.collect());
@@ -57,5 +60,5 @@ pub fn forecast_takeover(world: &World, instance: &Value) -> Result<Result<Takeo
         }
     }
     let objects = items.iter().map(|item| (item.live.key(), item.heirloom)).collect();
-    Ok(Ok(Takeover { package, twin: owner.key, objects, handover, obstacle, unrunnable }))
+    Ok(Ok(Takeover { package, twin: owner.key, objects, handover, obstacle, unrunnable, contested }))
 }

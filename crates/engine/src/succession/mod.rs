@@ -7,6 +7,7 @@ mod fields;
 mod forecast;
 mod hash;
 mod marks;
+mod random;
 mod record;
 
 use std::collections::BTreeSet;
@@ -15,14 +16,15 @@ use davit_api::condition::Verdict;
 use davit_api::kudo::{self, Handover, Succession};
 use davit_api::ledger::{Entry, EntryState, Failure, InputSet};
 use davit_api::run::{PhaseStatus, Progress, RunStatus, State, StepStatus};
-use davit_api::{Ledger, Object};
-use davit_package::{Package, UPGRADE};
-use davit_render::kinds;
+use davit_api::{Ledger, Object, Run};
+use davit_package::{LIFECYCLE, Package, UPGRADE};
+use davit_render::{Manifest, kinds};
 use serde_json::Value;
 
 pub use estate::Heirloom;
 pub use forecast::{Takeover, forecast_takeover};
 pub(crate) use marks::{hand_back, keep_labels};
+pub(crate) use random::keep_random;
 
 use self::estate::{Estate, Item};
 use crate::books::Books;
@@ -30,7 +32,7 @@ use crate::health::Health;
 use crate::select::{input_set, same};
 use crate::target::{self, Target};
 use crate::world::gather;
-use crate::{Event, Need, apply, bridge, restart};
+use crate::{Event, Need, apply, bridge, ownership, restart, volumes};
 
 /// Whether the instance is, or was, a KUDO Instance's twin.
 pub(crate) fn applies(books: &Books) -> bool {
@@ -45,7 +47,8 @@ pub fn inherited(ledger: &Ledger) -> Option<BTreeSet<String>> {
     Some(ledger.succession.as_ref()?.pipes.iter().filter(stands).cloned().collect())
 }
 
-fn entry(books: &Books, item: &Item, is_unsettled: bool) -> Result<Entry, Need> {
+fn entry(books: &Books, item: &Item, handover: &Handover) -> Result<Entry, Need> {
+    let is_unsettled = handover.unfinished.is_some() || handover.failed.is_some();
     let Item { live, heirloom, manifest } = item;
     let key = live.key();
     let counts = *heirloom != Heirloom::Leftover && !kinds::is_one_off(key.type_name());
@@ -59,6 +62,9 @@ fn entry(books: &Books, item: &Item, is_unsettled: bool) -> Result<Entry, Need> 
         ..Entry::default()
     };
     apply::note_data(&mut entry, live, manifest.is_some_and(|manifest| !manifest.generated.is_empty()));
+    if kinds::is_one_off(entry.key.type_name()) && !is_unsettled && handover.earlier.is_none() {
+        entry.digest = manifest.map(|it| ownership::content_digest(&it.object)).unwrap_or_default();
+    }
     // Instances that have yet to be taken over may use it too.
     entry.keep |= live.namespace().is_empty();
     if is_unsettled && hash::is_stale(books.world, live)? {
@@ -89,7 +95,7 @@ pub(crate) fn advance(books: &mut Books, target: &Target) -> Result<Option<Verdi
     let estate = Estate::survey(world, owner, &target.package, &target.arguments, &handover, known)?;
     for item in &estate.items {
         if books.ledger.entry(&item.live.key()).is_none() {
-            let entry = entry(books, item, handover.unfinished.is_some() || handover.failed.is_some())?;
+            let entry = entry(books, item, &handover)?;
             books.ledger.inventory.push(entry);
             books.milestone = true;
         }
@@ -97,6 +103,9 @@ pub(crate) fn advance(books: &mut Books, target: &Target) -> Result<Option<Verdi
     let health = Health::worst(gather(&estate.items, |item| marks::claim(books, item))?);
     Ok(Some(match health {
         Health::Healthy => {
+            let mut sets =
+                estate.items.iter().filter(|item| item.live.type_name() == ("apps", "StatefulSet"));
+            sets.try_for_each(|set| volumes::take_stock(books, set.live))?;
             settle(books, target, handover, &estate)?;
             Verdict::waiting("TakingOver", "all that KUDO made is taken over")
         }
@@ -187,9 +196,20 @@ pub(crate) fn resume(
     Ok(Some(status))
 }
 
-/// Whether KUDO started this Job or Pod for the plan that the run with this number finishes.
-pub(crate) fn was_started_for(ledger: &Ledger, run: u64, live: &Value) -> bool {
-    let finisher = ledger.succession.as_ref().and_then(|succession| succession.finisher.as_ref());
-    finisher.is_some_and(|(sequence, uid)| *sequence == run && live.annotation(kudo::PLAN_UID) == Some(uid))
-        && live.annotation(davit_api::marks::RUN).is_none()
+/// Whether a Job or Pod of KUDO's does for this run: KUDO started it for the plan that the run finishes, or it is
+/// unchanged and KUDO would leave it alone. A plan such as a backup gets a new one if that one has ended.
+pub(crate) fn stands_in(ledger: &Ledger, run: &Run, live: &Value, manifest: &Manifest) -> bool {
+    let Some(succession) = &ledger.succession else { return false };
+    let is_for_it = (succession.finisher.as_ref()).is_some_and(|(sequence, uid)| {
+        *sequence == run.spec.sequence && live.annotation(kudo::PLAN_UID) == Some(uid)
+    });
+    let is_unchanged = || {
+        ledger
+            .entry(&live.key())
+            .is_some_and(|entry| entry.digest == ownership::content_digest(&manifest.object))
+    };
+    let phase = live.text(&["status", "phase"]);
+    let has_succeeded = phase == "Succeeded" || live.holds("Complete").is_some();
+    let will_do = phase == "Running" || has_succeeded && LIFECYCLE.contains(&run.spec.plan.as_str());
+    live.annotation(davit_api::marks::RUN).is_none() && (is_for_it || will_do && is_unchanged())
 }

@@ -11,7 +11,7 @@ use crate::adopt::managers::Managers;
 /// An object's annotations may hold 256 KiB in all.
 const MAX_SIZE: usize = 200 << 10;
 
-/// The part of `live` that a set of fields names, without Davit's marks.
+/// The part of `live` that a set of fields names, without the marks of Davit's that it names.
 fn extract(set: &Value, live: &Value) -> Value {
     let parts: Vec<_> = set.as_object().into_iter().flatten().filter(|(key, _)| *key != ".").collect();
     match live {
@@ -63,7 +63,11 @@ pub(super) fn due(whole: &Value, is_applied: bool) -> Option<String> {
         record.set(&["apiVersion"], whole["apiVersion"].clone());
         record.set(&["kind"], whole["kind"].clone());
         record.set(&["metadata", "name"], whole.name());
-        record.unset(&["metadata", "annotations", kudo::LAST_APPLIED]);
+        for part in ["labels", "annotations"] {
+            if let Some(map) = record.at_mut(&["metadata", part]).and_then(Value::as_object_mut) {
+                map.retain(|name, _| name != kudo::LAST_APPLIED && !name.starts_with("davit.dev/"));
+            }
+        }
     }
     match record.to_string() {
         _ if before.as_ref() == Some(&record) => None,

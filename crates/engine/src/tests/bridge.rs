@@ -145,3 +145,113 @@ fn removing_the_crd_of_instances_removes_no_twin() {
     assert!(!cluster.objects.contains_key(&bridge().key) && !has_lost_an_object(&cluster));
     assert!(cluster.instance().holds("Ready").is_some());
 }
+
+fn settled() -> Cluster {
+    let mut cluster = cluster();
+    settle(&mut cluster);
+    cluster
+}
+
+/// The reason and the message of a condition of the Instance's.
+fn said(cluster: &Cluster, condition: &str) -> String {
+    let said = cluster.objects[&bridge().key].holds(condition).cloned().unwrap_or_default();
+    format!("{}: {}", said.text(&["reason"]), said.text(&["message"]))
+}
+
+#[test]
+fn a_pause_and_a_deletion_policy_count_beside_a_bad_argument() {
+    let mut cluster = settled();
+    change(&mut cluster, &bridge(), |it| {
+        it["spec"] =
+            json!({"operator": "db", "arguments": {"TYPO": 1}, "paused": true, "deletionPolicy": "Orphan"});
+    });
+    settle(&mut cluster);
+    assert!(said(&cluster, "Stalled").contains("TYPO"));
+    assert_eq!(cluster.instance()["spec"], json!({"davit": {"paused": true, "deletionPolicy": "Orphan"}}));
+
+    // The twin's own pass comes first, and must not act on the policy that it has.
+    let mut cluster = settled();
+    change(&mut cluster, &bridge(), |it| {
+        it["spec"] = json!({"operator": "db", "arguments": {"TYPO": 1}, "deletionPolicy": "Orphan"});
+    });
+    [bridge(), owner()].iter().for_each(|it| cluster.delete(&it.key));
+    cluster.settle();
+    settle(&mut cluster);
+    assert!(!cluster.objects.contains_key(&bridge().key) && !has_lost_an_object(&cluster));
+}
+
+#[test]
+fn a_misspelt_first_step_holds_the_deletion_that_follows() {
+    let mut cluster = settled();
+    change(&mut cluster, &bridge(), |it| it.annotate(marks::MIGRATE, "Typed"));
+    settle(&mut cluster);
+    assert!(said(&cluster, "Stalled").contains(r#"must be typed, not "Typed""#));
+    cluster.delete(&bridge().key);
+    settle(&mut cluster);
+    assert!(cluster.objects.contains_key(&bridge().key) && !has_lost_an_object(&cluster));
+
+    change(&mut cluster, &bridge(), |it| it.annotate(marks::MIGRATE, "typed"));
+    settle(&mut cluster);
+    assert!(!cluster.objects.contains_key(&bridge().key) && !has_lost_an_object(&cluster));
+    assert!(cluster.instance().holds("Ready").is_some());
+}
+
+#[test]
+fn reverting_the_second_step_loses_nothing() {
+    let mut manifest = cluster().objects[&bridge().key].clone();
+    manifest.annotate(marks::MIGRATE, "typed");
+    let mut cluster = settled();
+    change(&mut cluster, &bridge(), |it| it.annotate(marks::MIGRATE, "typed"));
+    settle(&mut cluster);
+    cluster.delete(&bridge().key);
+    settle(&mut cluster);
+
+    cluster.store(manifest);
+    cluster.delete(&owner().key);
+    cluster.settle();
+    settle(&mut cluster);
+    assert!(!has_lost_an_object(&cluster) && cluster.instance().holds("Ready").is_some());
+    assert_eq!((cluster.instance().is_terminating(), cluster.history()), (false, vec!["deploy".into()]));
+}
+
+#[test]
+fn an_edit_after_the_first_step_is_said_to_be_ignored() {
+    let mut cluster = settled();
+    change(&mut cluster, &bridge(), |it| it.annotate(marks::MIGRATE, "typed"));
+    settle(&mut cluster);
+    change(&mut cluster, &bridge(), |it| it["spec"]["arguments"] = json!({"A": 1}));
+    settle(&mut cluster);
+    assert!(said(&cluster, "Stalled").starts_with("Ignored: "));
+    assert_eq!(cluster.history(), ["deploy"]);
+}
+
+#[test]
+fn the_deleted_twin_of_a_stalled_instance_stays_to_clean_up() {
+    let mut cluster = settled();
+    change(&mut cluster, &bridge(), |it| it["spec"]["arguments"] = json!({"TYPO": 1}));
+    cluster.delete(&owner().key);
+    settle(&mut cluster);
+    assert!(cluster.instance().is_terminating() && !has_lost_an_object(&cluster));
+    cluster.delete(&bridge().key);
+    settle(&mut cluster);
+    assert!(cluster.objects.keys().all(|key| key.namespace.is_empty()), "{:#?}", cluster.objects.keys());
+}
+
+#[test]
+fn a_twin_that_was_made_anew_keeps_its_runs_through_a_replace() {
+    let mut cluster = settled();
+    cluster.delete(&owner().key);
+    settle(&mut cluster);
+    change(&mut cluster, &bridge(), |it| it.annotate(marks::MIGRATE, "typed"));
+    cluster.delete(&bridge().key);
+    settle(&mut cluster);
+    let before = cluster.log.len();
+    change(&mut cluster, &owner(), |it| drop(it.unset(&["metadata", "annotations"])));
+    settle(&mut cluster);
+    assert!(
+        cluster.log[before..].iter().all(|action| action.key == owner().key),
+        "{:#?}",
+        &cluster.log[before..]
+    );
+    assert!(cluster.instance().holds("Ready").is_some());
+}

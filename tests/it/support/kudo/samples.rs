@@ -3,7 +3,8 @@
 use crate::support::node::BUSYBOX;
 use crate::support::*;
 
-/// A workload that mounts the ConfigMap `config`, and has a variable and a pod annotation while `DEBUG` is on.
+/// A workload that mounts the ConfigMap `config`, has a random pod label, and has a variable and a pod annotation while
+/// `DEBUG` is on.
 fn workload(kind: &str, suffix: &str, config: &str, rest: &str) -> String {
     let text = r#"apiVersion: apps/v1
 kind: KIND
@@ -15,7 +16,7 @@ spec:
     matchLabels: {app: "{{ .Name }}-SUFFIX"}
   template:
     metadata:
-      labels: {app: "{{ .Name }}-SUFFIX"}
+      labels: {app: "{{ .Name }}-SUFFIX", drawn: "lot-{{ randAlpha 8 }}"}
       {{- if ne .Params.DEBUG "false" }}
       annotations: {example.com/debug: "{{ .Params.DEBUG }}"}
       {{- end }}

@@ -1,4 +1,5 @@
-//! The copy of an Operator's ledger, which `kubectl replace` would otherwise take with the annotations.
+//! The copy of a ledger that no run holds, which `kubectl replace` would otherwise take with the annotations. That is
+//! an Operator's, or that of an instance that was taken over and has run no plan since.
 
 use davit_api::{Ledger, Object, marks};
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ fn stored<'w>(books: &Books<'w>) -> Result<Option<Option<&'w Value>>, Need> {
     Ok((is_ours && books.world.refusal(PURPOSE, &key).is_none()).then_some(live))
 }
 
-pub(super) fn update(books: &Books) -> Result<Option<Action>, Need> {
+pub(crate) fn update(books: &Books) -> Result<Option<Action>, Need> {
     let (Books { owner, ledger, .. }, Some(live)) = (books, stored(books)?) else { return Ok(None) };
     let copy = live.and_then(|live| Ledger::read(live, owner).ok().flatten());
     if copy.map_or(0, |copy| copy.revision) == ledger.revision {
@@ -38,6 +39,15 @@ pub(super) fn update(books: &Books) -> Result<Option<Action>, Need> {
     Ok(Some(Action::apply(object, live, false).purpose(PURPOSE)))
 }
 
-pub(super) fn remove(books: &Books) -> Result<Option<Action>, Need> {
+pub(crate) fn remove(books: &Books) -> Result<Option<Action>, Need> {
     Ok(stored(books)?.flatten().map(|live| Action::delete(live).purpose(PURPOSE)))
+}
+
+/// The write that an instance's copy needs, if any.
+pub(crate) fn tend(books: &Books) -> Result<Option<Action>, Need> {
+    match &books.ledger.succession {
+        Some(_) if !books.runs.is_empty() => remove(books),
+        Some(_) if books.ledger.has_begun() && !books.object.is_terminating() => update(books),
+        _ => Ok(None),
+    }
 }
