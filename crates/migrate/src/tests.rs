@@ -321,7 +321,8 @@ fn step_one_adds_the_annotation_alone() {
 #[test]
 fn encodings_and_line_endings_stay() {
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
-    let savers: [&dyn Fn(&str) -> Vec<u8>; 6] = [
+    type Saver<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let savers: [Saver; 6] = [
         &|text| format!("\u{feff}{text}").into(),
         &|text| text.replace('\n', "\r\n").into(),
         &|text| text.replace('\n', "\r").into(),
