@@ -29,7 +29,7 @@ pub struct Ledger {
     pub version: String,
     /// The number of the latest run.
     pub sequence: u64,
-    /// The owner's UID when that run began, or when it was last seen with no run under way.
+    /// The owner's UID when that run began.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub uid: String,
     /// That run's inputs, until it ends. They are compared in this form because the API server may round a

@@ -59,17 +59,11 @@ pub(crate) fn delete_runs(world: &World, owner: &Owner, runs: &[Run]) -> Result<
 }
 
 /// Whether these runs were left by an earlier instance of this name that was removed by force. One that has merely
-/// lost its ledger is named by the last run, or after a restore by that run's copy.
-fn are_anothers(
-    world: &World,
-    owner: &Owner,
-    object: &Value,
-    own: Option<&Ledger>,
-    runs: &[Run],
-) -> Result<bool, Need> {
-    Ok(own.is_none()
-        && runs.last().is_some_and(|run| run.spec.instance_uid != object.uid())
-        && current_ledger(world, owner, object, None, runs)?.uid != object.uid())
+/// lost its ledger is named by the last run, or after a restore names that in its status, which a replace keeps.
+fn are_anothers(object: &Value, own: Option<&Ledger>, runs: &[Run]) -> bool {
+    let is_its =
+        |run: &Run| run.spec.instance_uid == object.uid() || object["status"]["planExecution"] == run.name;
+    own.is_none() && runs.last().is_some_and(|run| !is_its(run))
 }
 
 /// The runs and the ledger that `object` would have if it were stored.
@@ -84,7 +78,7 @@ pub(crate) fn history(
     if own.is_some() || !object.uid().is_empty() {
         runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
     }
-    if are_anothers(world, owner, object, own, &runs)? {
+    if are_anothers(object, own, &runs) {
         runs.clear();
     }
     let ledger = current_ledger(world, owner, object, own, &runs)?;
@@ -109,7 +103,7 @@ fn current_ledger(
     // A new instance has no status, and so no copy to look for.
     if owner.is_operator() || all.is_empty() && !object["status"]["version"].is_null() {
         let spare = world.object(&owner.spare_key())?.and_then(|it| Ledger::read(it, owner).ok().flatten());
-        all.extend(spare.filter(|spare| owner.is_operator() || spare.uid == object.uid()));
+        all.extend(spare);
     }
     Ok(all.into_iter().max_by_key(|ledger| ledger.revision).unwrap_or_else(|| Ledger::new(owner)))
 }
@@ -133,7 +127,7 @@ impl<'w> Books<'w> {
                 return Ok(Opened::Due(status.map_or(Decision::Rest(Rest::default()), Decision::one)));
             }
         };
-        if are_anothers(world, owner, object, own.as_ref(), &runs)? {
+        if are_anothers(object, own.as_ref(), &runs) {
             return Ok(Opened::Due(Decision::Write(delete_runs(world, owner, &runs)?)));
         }
 

@@ -6,7 +6,7 @@
 use davit_api::condition::Verdict;
 use davit_api::ledger::Failure;
 use davit_api::run::Cause;
-use davit_api::{Instance, Ledger, Object, marks};
+use davit_api::{Instance, Ledger, marks};
 use davit_package::CLEANUP;
 
 use crate::books::Books;
@@ -34,10 +34,6 @@ pub(crate) fn begin(
             "Starting",
             "nothing that the ledger lists exists, so the instance starts anew",
         ));
-    }
-    if books.ledger.has_begun() && !books.ledger.uid.is_empty() {
-        // After a restore, that is how its copies are known to be its own.
-        books.ledger.uid = books.object.uid().into();
     }
     if let Some(sequel) = books.ledger.sequel.take_if(|_| !is_paused)
         && let Some(verdict) = start::sequel(books, instance, sequel)?

@@ -113,6 +113,13 @@ fn a_restored_cluster_runs_nothing_again() {
         (cluster.history().join(", "), &cluster.get("apps", "Deployment", "app")["spec"]),
         ("deploy, deploy".into(), &template)
     );
+
+    // As `kubectl replace` would leave it. No run has its new UID.
+    let mut replaced = cluster.instance().clone();
+    replaced.unset(&["metadata", "annotations"]);
+    cluster.store(replaced);
+    cluster.settle();
+    assert!(cluster.log.iter().all(|action| action.key == owner().key), "{:?}", cluster.log);
 }
 
 #[test]
