@@ -80,6 +80,28 @@ pub fn objects(format: Option<Format>, objects: Vec<Value>) {
     }
 }
 
+/// As [`objects`], for kubectl, which takes a List but not an array.
+pub fn manifests(format: Option<Format>, all: Vec<Value>) {
+    match format {
+        Some(Format::Json) => {
+            data(Format::Json, &serde_json::json!({"apiVersion": "v1", "kind": "List", "items": all}))
+        }
+        _ => objects(format, all),
+    }
+}
+
+/// A line and those under it.
+pub struct Branch(pub String, pub Vec<Branch>);
+
+pub fn tree(branches: &[Branch], margin: &str) -> String {
+    let lines = branches.iter().enumerate().map(|(at, Branch(text, inner))| {
+        let (own, below) =
+            if at + 1 == branches.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
+        format!("{margin}{own}{}\n{}", one_line(text), tree(inner, &format!("{margin}{below}")))
+    });
+    lines.collect()
+}
+
 /// `name: value`, for each output in an object's status.
 pub fn outputs(object: &Value) {
     for (name, value) in object["status"]["outputs"].as_object().into_iter().flatten() {

@@ -1,8 +1,37 @@
 //! Flags that several commands have.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+
+/// Seconds, or a text such as `90s` or `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let named = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(named)
+        .ok_or("give seconds, or a duration such as 90s or 1h")
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Source {
+    /// A folder, an archive, a URL, oci://…, or the name of a package that is built in or in the repository
+    pub package: PathBuf,
+    /// The repository's name or URL [default: the one in use]
+    #[arg(long, value_name = "NAME", help_heading = "Where the package is")]
+    pub repo: Option<String>,
+    /// The package's version [default: the latest]
+    #[arg(long, value_name = "VERSION", help_heading = "Where the package is")]
+    pub operator_version: Option<String>,
+    /// The version of what it runs [default: the latest]
+    #[arg(long, value_name = "VERSION", help_heading = "Where the package is")]
+    pub app_version: Option<String>,
+    /// Reach an OCI registry without TLS
+    #[arg(long, help_heading = "Where the package is")]
+    pub plain_http: bool,
+}
 
 #[derive(Args, Clone)]
 pub struct Instance {
@@ -64,7 +93,7 @@ pub struct Wait {
 #[derive(Args, Clone, Copy)]
 pub struct Output {
     /// The format of the result
-    #[arg(short, long)]
+    #[arg(short, long, ignore_case = true)]
     pub output: Option<Format>,
 }
 

@@ -4,18 +4,24 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::{Arguments, Bundles, DryRun, Instance, Output, Subject, Wait};
+use super::{Arguments, Bundles, DryRun, Instance, Output, Source, Subject, Wait};
 
 #[derive(Args)]
 pub struct Install {
-    /// A folder, an archive, or the name of a built-in package
-    pub package: PathBuf,
+    #[command(flatten)]
+    pub source: Source,
     /// The instance's name [default: <operator>-instance]
     #[arg(long)]
     pub instance: Option<String>,
     /// Make no instance; -p and -P are then the administrator's, for the cluster resources
     #[arg(long, conflicts_with = "instance")]
     pub skip_instance: bool,
+    /// First make the namespace, from the package's namespaceManifest if it has one
+    #[arg(long, conflicts_with = "dry_run")]
+    pub create_namespace: bool,
+    /// Take the package and its dependencies from the versions that are installed
+    #[arg(long, conflicts_with = "repo")]
+    pub in_cluster: bool,
     #[command(flatten)]
     pub arguments: Arguments,
     #[command(flatten)]
@@ -61,8 +67,8 @@ pub struct Update {
 
 #[derive(Args)]
 pub struct Upgrade {
-    /// A folder, an archive, or the name of a built-in package
-    pub package: PathBuf,
+    #[command(flatten)]
+    pub source: Source,
     /// The instance's name
     #[arg(long)]
     pub instance: Option<String>,

@@ -1,26 +1,37 @@
 //! The command line.
 
 mod flags;
+mod init;
 mod instances;
+mod invocation;
 mod migrate;
+mod package;
 mod plan;
+mod repo;
 mod takeover;
+mod test;
 mod webhook;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub use flags::*;
+pub use init::*;
 pub use instances::*;
+pub use invocation::*;
 pub use migrate::*;
+pub use package::*;
 pub use plan::*;
+pub use repo::*;
 pub use takeover::*;
+pub use test::*;
 pub use webhook::*;
 
 /// Turns a folder of YAML into a Kubernetes operator.
 #[derive(Parser)]
-#[command(name = "davit", version, after_help = "To see it work, with no cluster of your own: davit demo")]
+#[command(name = "davit", version, after_help = "Example, with no cluster of your own: davit demo")]
 pub struct Cli {
     #[command(flatten)]
     pub cluster: Cluster,
@@ -40,28 +51,39 @@ pub struct Cluster {
     /// The namespace [default: the context's]
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
+    /// The time for each request or download [default: 45 s for a request, 600 s for a download]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = duration)]
+    pub request_timeout: Option<Duration>,
+    /// The folder that has repository/repositories.yaml [default: ~/.kudo]
+    #[arg(long, global = true, env = "KUDO_HOME", hide_env_values = true, value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    /// Above 0, log each request
+    #[arg(short, long = "v", global = true, value_name = "LEVEL")]
+    pub verbosity: Option<u8>,
+    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub validate_install: Option<bool>,
+    /// Whether the binary is called kubectl-kudo.
+    #[arg(skip)]
+    pub as_kudo: bool,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a sandbox, install a package, change it, and show the plans run
-    #[command(after_help = "With --context it runs on that cluster, in a namespace of its own.")]
+    #[command(
+        after_help = "Example: davit demo\n\nWith --context it runs on that cluster, in a namespace of its own."
+    )]
     Demo,
     /// Run a local control plane with simulated pods
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: export KUBECONFIG=$(davit sandbox up)")]
     Sandbox(Sandbox),
     /// Install Davit's CRDs and namespace
     #[command(after_help = "Example: davit init --crd-only")]
-    Init {
-        /// Install no controller; run one with `davit controller`
-        #[arg(long)]
-        crd_only: bool,
-        /// Import KUDO's OperatorVersions from this namespace (repeatable), which makes its editors administrators
-        #[arg(long = "kudo-namespace", value_name = "NAMESPACE")]
-        kudo_namespaces: Vec<String>,
-    },
+    Init(Init),
     /// Run the controller in the foreground
-    #[command(after_help = "DAVIT_LOG=debug logs every write.")]
+    #[command(
+        after_help = "Example: davit controller --operator zookeeper\n\nDAVIT_LOG=debug logs every write."
+    )]
     Controller(Controller),
     /// Install a package, and make an instance of it
     #[command(after_help = "Example: davit install ./zookeeper --instance zk -p NODE_COUNT=5 --wait")]
@@ -118,23 +140,58 @@ pub enum Command {
     /// List instances, operations, schedules, operators, versions or runs
     #[command(after_help = "Example: davit get instances -A")]
     Get(Get),
+    /// List the instances' certificates, the soonest to expire first
+    #[command(after_help = "Example: davit certs -A")]
+    Certs {
+        /// List in all namespaces
+        #[arg(short = 'A', long)]
+        all_namespaces: bool,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Show, start, cancel, retry or approve an instance's plans
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example: davit plan status --instance zk --wait")]
     Plan(Plan),
     /// Print what a plan applies, without a cluster
     #[command(after_help = "Example: davit render ./zookeeper --instance zk -p NODE_COUNT=5")]
     Render(Render),
     /// Rewrite Instance manifests as typed ones, or back
-    #[command(after_help = "A cut-over takes two steps, since a prune looks like any deletion:
+    #[command(after_help = "Example: davit migrate apps/
+
+A cut-over takes two steps, since a prune looks like any deletion:
   davit migrate --write --step 1 apps/   Annotate. Apply that, and wait for Released
   davit migrate --write apps/            Rewrite. Removing the Instance now deletes nothing
 
 `davit migrate --live apps/` takes step 1 in the cluster, and waits. Nothing else needs a cluster.")]
     Migrate(Migrate),
-    /// Work on a package
-    #[command(subcommand)]
+    /// Write, check, describe and pack a package
+    #[command(subcommand, after_help = "Example: davit package new shop")]
     Package(Package),
+    /// Run a package's tests, in a sandbox or on a cluster
+    #[command(
+        after_help = "Examples:\n  davit test ./zookeeper\n  davit test ./zookeeper --context staging --report xml"
+    )]
+    Test(Test),
+    /// List a repository's packages
+    #[command(after_help = "Example: davit search zoo --repo team -a")]
+    Search(Search),
+    /// Keep the list of repositories, or make one's index
+    #[command(subcommand, after_help = "Example: davit repo add team https://packages.example.com")]
+    Repo(Repo),
+    /// Store a package in an OCI registry
+    #[command(after_help = "Example: davit push ./zookeeper oci://registry.example.com/team/zookeeper")]
+    Push(Push),
+    /// Save the archive of a package from a registry or a repository
+    #[command(after_help = "Example: davit pull oci://registry.example.com/team/zookeeper:1.2.0 -d dist")]
+    Pull(Pull),
+    /// Gather what helps to find a fault
+    #[command(subcommand, after_help = "Example: davit diagnostics collect --instance zk")]
+    Diagnostics(Diagnostics),
+    /// Print the script that completes commands in a shell
+    #[command(alias = "completions", after_help = "Example: source <(davit completion bash)")]
+    Completion { shell: clap_complete::Shell },
     /// Print Davit's version
+    #[command(after_help = "Example: davit version -o json")]
     Version {
         #[command(flatten)]
         output: Output,
@@ -152,6 +209,12 @@ pub struct Controller {
     /// Install no built-in package unasked
     #[arg(long)]
     pub no_default_packages: bool,
+    /// The image that reads the files of Pipe tasks that name none [default: busybox]
+    #[arg(long, value_name = "IMAGE")]
+    pub pipe_image: Option<String>,
+    /// Serve Prometheus metrics over HTTP at this address, such as 127.0.0.1:9090
+    #[arg(long, value_name = "ADDRESS")]
+    pub metrics_listen: Option<std::net::SocketAddr>,
     #[command(flatten)]
     pub webhook: Webhook,
 }
@@ -162,6 +225,7 @@ pub enum Sandbox {
     #[command(after_help = "Example: export KUBECONFIG=$(davit sandbox up)")]
     Up(SandboxDir),
     /// Stop it, and remove all that it holds
+    #[command(after_help = "Example: davit sandbox down")]
     Down(SandboxDir),
     /// Hold it in the foreground
     #[command(hide = true)]
@@ -204,8 +268,8 @@ pub enum Listing {
 
 #[derive(Args)]
 pub struct Render {
-    /// A folder, an archive, or the name of a built-in package
-    pub package: PathBuf,
+    #[command(flatten)]
+    pub source: Source,
     /// The instance's name [default: <operator>-instance]
     #[arg(long)]
     pub instance: Option<String>,
@@ -218,6 +282,9 @@ pub struct Render {
     /// As the templates wrote it, with nothing added or translated
     #[arg(long)]
     pub plain: bool,
+    /// A YAML file with the values of the package's references, by name [default: as in an empty namespace]
+    #[arg(long, value_name = "FILE", conflicts_with = "cluster_resources")]
+    pub references: Option<PathBuf>,
     #[command(flatten)]
     pub arguments: Arguments,
     #[command(flatten)]
@@ -227,32 +294,20 @@ pub struct Render {
 }
 
 #[derive(Subcommand)]
-pub enum Package {
-    /// Print the Operator and OperatorVersion that install a package, for Git
-    #[command(after_help = "Example: davit package manifest ./zookeeper | kubectl apply -f -")]
-    Manifest {
-        /// A folder, an archive, or the name of a built-in package
-        package: PathBuf,
-        #[command(flatten)]
-        bundles: Bundles,
-        #[command(flatten)]
-        output: Output,
-    },
-    /// Check a package, take its bundles in, and write it as an archive
-    #[command(after_help = "Example: davit package create ./zookeeper -d dist")]
-    Create(Create),
+pub enum Diagnostics {
+    /// Save an instance's objects, runs, events and logs in a folder, with secrets masked
+    #[command(after_help = "Example: davit diagnostics collect --instance zk --log-since 1h")]
+    Collect(Collect),
 }
 
 #[derive(Args)]
-pub struct Create {
-    /// A folder, an archive, or the name of a built-in package
-    pub package: PathBuf,
-    /// The folder to write it in
-    #[arg(short, long, default_value = ".", value_name = "DIR")]
-    pub destination: PathBuf,
-    /// Replace an archive of the same name
-    #[arg(short = 'w', long)]
-    pub overwrite: bool,
+pub struct Collect {
     #[command(flatten)]
-    pub bundles: Bundles,
+    pub instance: Instance,
+    /// The folder, which must be new or empty
+    #[arg(short = 'O', long, default_value = "diag", value_name = "DIR")]
+    pub output_directory: PathBuf,
+    /// Keep only this much of the logs, such as 1h
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub log_since: Option<Duration>,
 }

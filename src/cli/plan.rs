@@ -24,6 +24,9 @@ pub enum Plan {
         #[command(flatten)]
         output: Output,
     },
+    /// List what the run under way has yet to create, adopt, change and delete
+    #[command(after_help = "Example: davit plan preview --instance zk")]
+    Preview(Instance),
     /// Run a plan from its start
     #[command(after_help = "Example: davit plan trigger --instance zk --name validation --wait")]
     Trigger {

@@ -92,12 +92,8 @@ pub async fn approve(cluster: &Cluster, control: Control) -> Result<()> {
         lines.extend(history::changes(run, &[], Some(&package)).iter().map(ToString::to_string));
         for phase in &run.status.phases {
             for step in phase.steps.iter().filter(|step| approval.tokens.contains(&step.approval)) {
-                let plan = package.plans.get(&run.spec.plan).into_iter().flat_map(|plan| &plan.phases);
-                let declared = plan
-                    .filter(|p| p.name == phase.name)
-                    .flat_map(|p| &p.steps)
-                    .find(|s| s.name == step.name);
-                let text = declared.and_then(|step| step.control.approval.as_deref()).unwrap_or_default();
+                // The message has the question as it was rendered, after the token.
+                let text = step.progress.message.split_once("): ").map_or("", |(_, question)| question);
                 lines.push(format!(
                     "step {}/{}{}{text}",
                     phase.name,

@@ -8,16 +8,16 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use davit_admin::Goal;
 use davit_api::Owner;
-use davit_api::catalog::Files;
 use davit_cluster::Client;
 use davit_package::Package;
-use davit_repository::{Intake, Stamp};
+use davit_repository::{Found, Intake, Place, Sources, Stamp};
 
 use super::arguments::advise;
 use super::lifecycle::report_dropped;
 use super::operator;
 use super::serve::interruption;
-use crate::cli::{Cluster, Dev, Wait};
+use super::source::show_warnings;
+use crate::cli::{Cluster, Dev, Source, Wait};
 use crate::output;
 use crate::target::{Target, mention_source};
 use crate::wait::Waiter;
@@ -29,7 +29,7 @@ const FOLLOW: Wait = Wait { wait: true, wait_time: u64::MAX };
 /// All that a save can change.
 #[derive(PartialEq)]
 struct Content {
-    files: Result<Files, String>,
+    files: Result<Sources, String>,
     arguments: Vec<Option<String>>,
     bundles: Stamp,
 }
@@ -37,7 +37,7 @@ struct Content {
 impl Content {
     fn read(dev: &Dev, bundles: Stamp) -> Self {
         Self {
-            files: davit_repository::read_files(&dev.dir).map_err(|error| error.to_string()),
+            files: Sources::read(&dev.dir).map_err(|error| error.to_string()),
             arguments: dev
                 .arguments
                 .parameter_files
@@ -49,11 +49,15 @@ impl Content {
     }
 
     /// The package, with its bundles. From now on the folders that those came from are watched too.
-    async fn package(&mut self, dev: &Dev, intake: &mut Intake) -> Result<Package> {
-        let package = Package::load(self.files.clone().map_err(anyhow::Error::msg)?)?;
+    async fn package(&mut self, cluster: &Cluster, dev: &Dev, intake: &mut Intake) -> Result<Package> {
+        let package = self.files.clone().map_err(anyhow::Error::msg)?.load()?;
         let whole = intake.complete(package, Some(&dev.dir)).await;
         self.bundles = intake.stamp();
-        Ok(davit_admin::dev_package(whole?.files)?)
+        let found = Found { package: whole?, place: Place::Folder(dev.dir.clone()) };
+        let Package { files, needs, .. } = Source::default().finder(cluster).resolve(found).await?;
+        let mut package = davit_admin::dev_package(files)?;
+        package.needs = needs;
+        Ok(package)
     }
 
     /// The next content that is different and has stayed for a moment: a save may write several files.
@@ -96,7 +100,7 @@ async fn watch(
     let (mut content, mut intake) = (Content::read(dev, Stamp::default()), dev.bundles.intake());
     loop {
         // A save cuts short the showing of a run, but never an installation.
-        let package = content.package(dev, &mut intake).await;
+        let package = content.package(cluster, dev, &mut intake).await;
         let begun = async {
             match package? {
                 package if package.has_instances() => begin(cluster, &client, dev, package, deployed)
@@ -147,7 +151,7 @@ async fn begin(
     package: Package,
     deployed: &mut Option<String>,
 ) -> Result<Begun> {
-    package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
+    show_warnings(&package);
     let name = dev.instance.clone().unwrap_or_else(|| format!("{}-dev", package.name));
     let namespace = cluster.namespace(client);
     davit_admin::await_reusable(client, &package).await?;
@@ -195,7 +199,7 @@ async fn follow(Begun { target, package, goal, past }: Begun) -> Result<()> {
 
 /// As [`begin`], for a package of cluster resources alone.
 async fn begin_alone(client: &Client, dev: &Dev, package: &Package) -> Result<()> {
-    package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
+    show_warnings(package);
     davit_admin::await_reusable(client, package).await?;
     let (fields, _) = operator::changes(client, package, &dev.arguments).await?;
     operator::report(package, &davit_admin::install_with(client, package, &fields).await?);

@@ -10,7 +10,7 @@ use davit_package::Package;
 use super::arguments::advise;
 use super::dry_run::show;
 use super::operator::{self, report};
-use super::{instance_name, open_with_bundles};
+use super::{instance_name, suite};
 use crate::cli::{Cluster, Install, Instance, Rollback, Subject, Uninstall, Update, Upgrade};
 use crate::output::{self, brief};
 use crate::target::mention_source;
@@ -49,9 +49,18 @@ async fn shared_prospects(client: &Client, package: &Package) -> Result<Vec<Pros
 }
 
 pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
-    let package = open_with_bundles(&arguments.package, &arguments.bundles).await?;
+    let mut finder = arguments.source.finder(cluster);
+    if arguments.in_cluster {
+        finder.installed = Some(davit_admin::installed_packages(&cluster.client().await?).await?);
+    } else if let Some(members) = arguments.source.suite(cluster)? {
+        if arguments.create_namespace {
+            bail!("--create-namespace is for one package, and {} is a suite", members.suite.name);
+        }
+        return suite::install(cluster, members, &arguments).await;
+    }
+    let package = arguments.source.open(finder, &arguments.bundles).await?;
     if arguments.skip_instance || !package.has_instances() {
-        return operator::install(cluster, &package, arguments).await;
+        return operator::install(cluster, &package, &arguments).await;
     }
     let fields = arguments.arguments.fields(&package)?;
     package.arguments(&fields)?;
@@ -65,6 +74,13 @@ pub async fn install(cluster: &Cluster, arguments: Install) -> Result<()> {
         return Ok(());
     }
     check_shared(&client, &package).await?;
+    if arguments.create_namespace {
+        client.require_davit().await?;
+        davit_admin::require_installable(&client, &package).await?;
+        let key =
+            davit_admin::create_namespace(&client, &package, (&namespace, &name), Some(&fields)).await?;
+        output::result(format_args!("{key} created"));
+    }
     let (installed, found, warnings) =
         davit_admin::create(&client, &package, &namespace, &name, &fields).await?;
     warnings.iter().for_each(output::warning);
@@ -106,10 +122,13 @@ pub async fn update(cluster: &Cluster, command: Update) -> Result<()> {
 }
 
 pub async fn upgrade(cluster: &Cluster, command: Upgrade) -> Result<()> {
-    let package = open_with_bundles(&command.package, &command.bundles).await?;
+    if let Some(members) = command.source.suite(cluster)? {
+        return suite::upgrade(cluster, members, &command).await;
+    }
+    let package = command.source.open(command.source.finder(cluster), &command.bundles).await?;
     let instance = match &command.instance {
         None if command.skip_instance || !package.has_instances() => {
-            return operator::upgrade(cluster, &package, command).await;
+            return operator::upgrade(cluster, &package, &command).await;
         }
         None => {
             bail!("give --instance NAME, or --skip-instance to change only the operator's default version")

@@ -1,28 +1,38 @@
 //! One function for each command.
 
 mod arguments;
+mod certs;
 mod control;
 mod demo;
+mod describe;
 mod dev;
+mod diagnostics;
 mod dry_run;
 mod get;
+mod init;
+mod kudo;
 mod lifecycle;
 mod migrate;
 mod offline;
 mod operation;
 mod operator;
 mod plan;
+mod publish;
 mod release;
+mod repo;
+mod scaffold;
 mod serve;
+mod source;
+mod suite;
 mod takeover;
+mod test;
+mod verify;
 
-use std::path::Path;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
+use clap::CommandFactory;
 use davit_admin::{Found, Selector};
 use davit_cluster::{Client, Connection};
 use davit_package::Package;
-use davit_repository::Intake;
 use serde_json::json;
 
 use crate::cli::{self, Cli, Command};
@@ -33,10 +43,17 @@ use crate::target::Target;
 const FIELD_MANAGER: &str = "davit-cli";
 
 pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
+    if cluster.verbosity > Some(0) {
+        serve::start_logging("trace");
+    }
+    if cluster.validate_install == Some(false) {
+        output::note("--validate-install has no effect: only the CRDs that a command uses are looked for.");
+    }
     match command {
+        command if cluster.as_kudo && kudo::takes(&command) => kudo::run(&cluster, command).await,
         Command::Demo => demo::run(&cluster).await,
         Command::Sandbox(command) => serve::sandbox(command).await,
-        Command::Init { crd_only, kudo_namespaces } => init(&cluster, crd_only, &kudo_namespaces).await,
+        Command::Init(arguments) => init::run(&cluster, arguments).await,
         Command::Controller(arguments) => serve::controller(&cluster, arguments).await,
         Command::Install(arguments) => lifecycle::install(&cluster, arguments).await,
         Command::Update(arguments) => lifecycle::update(&cluster, arguments).await,
@@ -51,13 +68,25 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
         Command::Resume(instance) => control::pause(&cluster, instance, false).await,
         Command::Dev(arguments) => dev::run(&cluster, &arguments).await,
         Command::Get(arguments) => get::run(&cluster, &arguments).await,
+        Command::Certs { all_namespaces, output } => certs::run(&cluster, all_namespaces, output).await,
         Command::Plan(command) => plan::run(&cluster, command).await,
         Command::Migrate(arguments) => migrate::run(&cluster, &arguments).await,
         Command::Render(arguments) => offline::render(&cluster, &arguments).await,
-        Command::Package(cli::Package::Manifest { package, bundles, output }) => {
-            offline::manifest(&package, &bundles, output).await
+        Command::Package(command) => package(&cluster, command).await,
+        Command::Test(arguments) => test::run(&cluster, arguments).await,
+        Command::Search(arguments) => repo::search(&cluster, arguments).await,
+        Command::Repo(command) => repo::run(&cluster, command).await,
+        Command::Push(arguments) => publish::push(&cluster, &arguments).await,
+        Command::Pull(arguments) => publish::pull(&cluster, &arguments).await,
+        Command::Diagnostics(cli::Diagnostics::Collect(arguments)) => {
+            diagnostics::collect(&cluster, arguments).await
         }
-        Command::Package(cli::Package::Create(arguments)) => offline::create(&arguments).await,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), cli::program(), &mut script);
+            output::write_bytes(&script);
+            Ok(())
+        }
         Command::Version { output } => {
             let version = env!("CARGO_PKG_VERSION");
             match output.output {
@@ -69,24 +98,32 @@ pub async fn run(Cli { cluster, command }: Cli) -> Result<()> {
     }
 }
 
-async fn init(cluster: &cli::Cluster, crd_only: bool, kudo_namespaces: &[String]) -> Result<()> {
-    if !crd_only {
-        bail!(
-            "this release has no in-cluster controller; run `davit init --crd-only`, then `davit controller`"
-        );
+async fn package(cluster: &cli::Cluster, command: cli::Package) -> Result<()> {
+    match command {
+        cli::Package::New(arguments) => scaffold::new(cluster, arguments),
+        cli::Package::Add(command) => scaffold::add(command),
+        cli::Package::List(command) => describe::list(cluster, command).await,
+        cli::Package::Verify(arguments) => verify::run(cluster, &arguments).await,
+        cli::Package::Docs(source) => describe::docs(cluster, &source).await,
+        cli::Package::Schema { file } => {
+            output::data(cli::Format::Json, &davit_package::editor_schema(file == cli::SchemaOf::Operator));
+            Ok(())
+        }
+        cli::Package::Create(arguments) => publish::create(cluster, &arguments).await,
+        cli::Package::Manifest { source, bundles, output } => {
+            offline::manifest(cluster, &source, &bundles, output).await
+        }
     }
-    davit_admin::takeover::check_namespaces(kudo_namespaces)?;
-    let client = cluster.client().await?;
-    for key in davit_admin::init(&client).await? {
-        output::result(format_args!("{key} applied"));
-    }
-    takeover::init(&client, kudo_namespaces).await
 }
 
 impl cli::Cluster {
     async fn connect(&self, field_manager: &'static str) -> Result<Client> {
         let connection = Connection { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() };
-        Ok(Client::connect(&connection, field_manager).await?)
+        let client = Client::connect(&connection, field_manager).await?;
+        Ok(self
+            .request_timeout
+            .filter(|time| !time.is_zero())
+            .map_or_else(|| client.clone(), |time| client.within(time)))
     }
 
     async fn client(&self) -> Result<Client> {
@@ -122,30 +159,6 @@ impl cli::Cluster {
         let flags =
             flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", shell_word(value?))));
         Target { address: flags.collect::<Vec<_>>().join(" "), client, found }
-    }
-}
-
-/// Loads a package, and shows what is doubtful in it.
-fn open(source: &Path) -> Result<Package> {
-    let package = davit_repository::open(source)?;
-    package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
-    Ok(package)
-}
-
-/// As [`open`], with its bundles, which may take a download.
-async fn open_with_bundles(source: &Path, bundles: &cli::Bundles) -> Result<Package> {
-    let package = bundles.intake().open(source).await?;
-    package.warnings.iter().for_each(|warning| output::warning(warning.headline()));
-    if bundles.bundle_from.is_some() && package.cluster.iter().all(|cluster| cluster.bundles().count() == 0) {
-        output::warning(format_args!("--bundle-from is not used, as {} has no bundle", package.name));
-    }
-    Ok(package)
-}
-
-impl cli::Bundles {
-    fn intake(&self) -> Intake {
-        let announce = |source: &str| output::note(format_args!("Fetching {source}"));
-        Intake::new(self.bundle_from.clone(), self.allow_empty_bundle, announce)
     }
 }
 

@@ -2,19 +2,25 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
+use davit_api::Object;
 use davit_render::Form;
+use serde_json::Value;
 
-use super::{instance_name, open, open_with_bundles};
-use crate::cli::{Bundles, Cluster, Create, Output, Render};
+use super::instance_name;
+use crate::cli::{Bundles, Cluster, Output, Render, Source};
 use crate::output;
 
 pub async fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
     // An instance's templates need no bundle, so none is fetched for them.
-    let whole = match arguments.cluster_resources || arguments.bundles.bundle_from.is_some() {
-        true => open_with_bundles(&arguments.package, &arguments.bundles).await?,
-        false => open(&arguments.package)?,
+    let (source, mut finder) = (&arguments.source, arguments.source.finder(cluster));
+    let found = match arguments.cluster_resources || arguments.bundles.bundle_from.is_some() {
+        true => source.with_bundles(&mut finder, &arguments.bundles).await?,
+        false => source.find(cluster).await?,
     };
+    // A name is enough to render a child, but a path or a URL must be followed for it.
+    finder.skips_names = true;
+    let whole = if arguments.plain { found.package } else { finder.resolve(found).await? };
     let (package, namespace, name) = match (&whole.cluster, arguments.cluster_resources) {
         (Some(cluster), true) => (&*cluster.part, davit_api::NAMESPACE, whole.name.clone()),
         (None, true) => bail!("{} has no cluster resources", whole.name),
@@ -27,13 +33,13 @@ pub async fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
     };
     let (fields, own) = arguments.arguments.split(package, package.operations_of(&arguments.plan).next())?;
     super::arguments::warn_of_deprecated(package, &fields);
-    let rendered = davit_admin::render_operation(
+    let rendered = davit_admin::render_beside(
         package,
         &arguments.plan,
         namespace,
         &name,
         &fields,
-        &own,
+        davit_admin::Setting { operation: own, references: references(arguments.references.as_deref())? },
         if arguments.plain { Form::Plain } else { Form::Prepared },
     )?;
     rendered.warnings.iter().for_each(output::warning);
@@ -49,32 +55,43 @@ pub async fn render(cluster: &Cluster, arguments: &Render) -> Result<()> {
     Ok(())
 }
 
-pub async fn create(arguments: &Create) -> Result<()> {
-    let package = open_with_bundles(&arguments.package, &arguments.bundles).await?;
-    for part in package.cluster.iter().map(|cluster| &*cluster.part).chain([&package]) {
-        davit_admin::check_package(part, &davit_admin::Fields::new())?.iter().for_each(output::warning);
-    }
-    package.version_object()?;
-    let path = davit_repository::write_archive(&package, &arguments.destination, arguments.overwrite)?;
-    output::result(path.display());
-    Ok(())
+pub fn references(file: Option<&Path>) -> Result<davit_api::Arguments> {
+    let Some(file) = file else { return Ok(Default::default()) };
+    let read = || {
+        let bytes = std::fs::read(file)?;
+        match davit_yaml::from_str(&davit_yaml::decode(&bytes)?)? {
+            Value::Object(values) => Ok(values.into_iter().collect()),
+            Value::Null => Ok(Default::default()),
+            _ => bail!("it must be a map of references' names to their values"),
+        }
+    };
+    read().map_err(|error| anyhow!("cannot read {}: {error}", file.display()))
 }
 
-pub async fn manifest(source: &Path, bundles: &Bundles, format: Output) -> Result<()> {
-    let package = open_with_bundles(source, bundles).await?;
-    let objects = vec![package.operator_object(), package.version_object()?];
-    for part in package.cluster.iter().map(|cluster| &*cluster.part).chain([&package]) {
-        match davit_admin::check_package(part, &davit_admin::Fields::new()) {
-            Ok(warnings) => warnings.iter().for_each(output::warning),
-            Err(fault) => {
-                output::warning(format_args!("with its defaults, the package cannot be deployed: {fault}"))
+pub async fn manifest(cluster: &Cluster, source: &Source, bundles: &Bundles, format: Output) -> Result<()> {
+    let packages = match source.suite(cluster)? {
+        Some(members) => super::suite::complete(members, source.finder(cluster), bundles).await?,
+        None => vec![source.open(source.finder(cluster), bundles).await?],
+    };
+    let mut objects = Vec::new();
+    for package in &packages {
+        for each in package.all_needs().into_iter().chain([package]) {
+            for object in [each.operator_object(), each.version_object()?] {
+                if objects.iter().all(|known: &Value| known.key() != object.key()) {
+                    objects.push(object);
+                }
+            }
+        }
+        let title = if packages.len() > 1 { &package.name } else { "the package" };
+        for part in package.cluster.iter().map(|cluster| &*cluster.part).chain([package]) {
+            match davit_admin::check_package(part, &davit_admin::Fields::new()) {
+                Ok(warnings) => warnings.iter().for_each(output::warning),
+                Err(fault) => {
+                    output::warning(format_args!("with its defaults, {title} cannot be deployed: {fault}"))
+                }
             }
         }
     }
-    match format.output {
-        // kubectl takes a List, but not an array.
-        Some(format @ crate::cli::Format::Json) => output::data(format, &super::get::as_list(objects)),
-        format => output::objects(format, objects),
-    }
+    output::manifests(format.output, objects);
     Ok(())
 }

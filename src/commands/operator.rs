@@ -20,6 +20,12 @@ pub fn report(package: &Package, installed: &Installed) {
         output::result(format_args!("{} {} is already installed", package.name, package.version));
     }
     installed.created.iter().for_each(|key| output::result(format_args!("{key} created")));
+    if installed.has_other_needs {
+        output::warning(format_args!(
+            "{} {} keeps the versions of its dependencies that it was installed with; raise operatorVersion to take others",
+            package.name, package.version
+        ));
+    }
 }
 
 pub async fn require(client: &Client, name: &str) -> Result<Stored> {
@@ -73,7 +79,7 @@ pub async fn await_ready(client: &Client, name: &str, version: Option<&str>, sec
     Ok(())
 }
 
-pub async fn install(cluster: &Cluster, package: &Package, command: Install) -> Result<()> {
+pub async fn install(cluster: &Cluster, package: &Package, command: &Install) -> Result<()> {
     if command.instance.is_some() {
         bail!("{} consists of cluster resources, and has no instances", package.name);
     }
@@ -83,6 +89,14 @@ pub async fn install(cluster: &Cluster, package: &Package, command: Install) -> 
         let proposal = Proposal { install: Some(package), patch, remove: Vec::new() };
         show(&davit_admin::dry_run_operator(client, &package.name, &proposal).await?);
         return Ok(());
+    }
+    if command.create_namespace {
+        davit_admin::require_installable(client, package).await?;
+        let place = (&*cluster.namespace(client), &*super::instance_name(None, package));
+        output::result(format_args!(
+            "{} created",
+            davit_admin::create_namespace(client, package, place, None).await?
+        ));
     }
     let installed = davit_admin::install_with(client, package, &fields).await?;
     report(package, &installed);
@@ -140,7 +154,7 @@ pub async fn update(cluster: &Cluster, name: &str, command: &Update) -> Result<(
 }
 
 /// The other versions go only once the new one's resources are healthy, so that there is a way back until then.
-pub async fn upgrade(cluster: &Cluster, package: &Package, command: Upgrade) -> Result<()> {
+pub async fn upgrade(cluster: &Cluster, package: &Package, command: &Upgrade) -> Result<()> {
     let (client, name, version) =
         (&connect(cluster, package, &command.arguments).await?, &package.name, package.version.as_str());
     let key = require(client, name).await?.object.key();

@@ -23,6 +23,11 @@ pub async fn run(cluster: &Cluster, command: Plan) -> Result<()> {
             waited.map(drop)
         }
         Plan::History { instance, output } => list(&cluster.find(instance).await?, output).await,
+        Plan::Preview(instance) => {
+            let Target { client, found, .. } = cluster.find(instance).await?;
+            super::dry_run::show(&davit_admin::dry_run_rest(&client, &found).await?);
+            Ok(())
+        }
         Plan::Trigger { instance, name, wait } => {
             let target = cluster.find(instance).await?;
             let (waiter, found) = (Waiter::new(&target, wait).await?, &target.found);

@@ -27,12 +27,13 @@ pub fn interruption() -> Result<impl Future<Output = ()>> {
     })
 }
 
-fn start_logging() {
-    let level = std::env::var("DAVIT_LOG").unwrap_or_else(|_| "info".into());
+/// `DAVIT_LOG` wins over `level`, and the first call over later ones.
+pub fn start_logging(level: &str) {
+    let level = std::env::var("DAVIT_LOG").unwrap_or_else(|_| level.into());
     let filter = EnvFilter::new(format!("davit={level}"));
     let log =
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
+    let _ = log.with_ansi(std::io::stderr().is_terminal()).try_init();
 }
 
 fn webhook(arguments: &cli::Controller, client: &Client) -> Result<Option<Webhook>> {
@@ -58,7 +59,12 @@ fn webhook(arguments: &cli::Controller, client: &Client) -> Result<Option<Webhoo
 }
 
 async fn options(arguments: &cli::Controller) -> Result<Options> {
-    let mut options = Options { operators: arguments.operators.clone(), ..Options::default() };
+    let mut options = Options {
+        operators: arguments.operators.clone(),
+        metrics: arguments.metrics_listen,
+        pipe_image: arguments.pipe_image.clone().unwrap_or_default(),
+        ..Options::default()
+    };
     if !arguments.no_default_packages {
         let defaults =
             davit_repository::defaults(arguments.bundle_from.as_deref(), &options.operators).await?;
@@ -73,7 +79,7 @@ async fn options(arguments: &cli::Controller) -> Result<Options> {
 }
 
 pub async fn controller(cluster: &Cluster, arguments: cli::Controller) -> Result<()> {
-    start_logging();
+    start_logging("info");
     let mut options = options(&arguments).await?;
     let stop = interruption()?;
     let client = cluster.connect(davit_api::FIELD_MANAGER).await?;
@@ -147,7 +153,7 @@ pub async fn prepared_sandbox(dir: &Path) -> Result<(Sandbox, Cluster, Client)> 
 }
 
 async fn hold(dir: &Path) -> Result<()> {
-    start_logging();
+    start_logging("info");
     let stop = interruption()?;
     let holder = Holder::claim(dir)?;
     let (sandbox, _, client) = prepared_sandbox(dir).await?;

@@ -113,14 +113,6 @@ fn zookeeper() {
     assert_eq!(lab.history("zk"), ["deploy", "not-allowed Superseded"]);
 }
 
-#[test]
-fn cowsay_is_refused_whole_as_it_needs_a_pipe() {
-    let Some(package) = shared("corpus/packages/cowsay") else { return };
-    let lab = Lab::idle("cowsay");
-    lab.davit(&["install", package.to_str().unwrap()]).fails_with("task genwww is a Pipe task");
-    assert_eq!(lab.find("Operator", "cowsay"), None);
-}
-
 /// Go ran these with the functions that both sets have.
 #[test]
 fn the_davit_functions_conform_to_go() {

@@ -35,9 +35,43 @@ pub fn render_operation(
     own: &Arguments,
     form: Form,
 ) -> Result<RenderedPlan, Error> {
+    let setting = Setting { operation: own.clone(), ..Setting::default() };
+    render_beside(package, plan, namespace, instance, fields, setting, form)
+}
+
+/// What a run would know beside the instance's spec.
+#[derive(Clone, Debug, Default)]
+pub struct Setting {
+    /// The arguments of the first operation that runs the plan.
+    pub operation: Arguments,
+    /// Values of references, by name.
+    pub references: Arguments,
+}
+
+pub fn render_beside(
+    package: &Package,
+    plan: &str,
+    namespace: &str,
+    instance: &str,
+    fields: &Fields,
+    setting: Setting,
+    form: Form,
+) -> Result<RenderedPlan, Error> {
+    let declared = || package.references.iter().map(|relation| relation.name.as_str());
+    if let Some(name) = setting.references.keys().find(|name| declared().all(|other| other != *name)) {
+        return refuse(format!(
+            "{} has no reference {name}{}",
+            package.name,
+            davit_package::nearest(name, declared())
+        ));
+    }
     let context = context(plan, namespace, instance, package.arguments(fields)?, form);
     let mut situation = situations(package, &context).into_iter().next().unwrap_or_default();
-    situation.operation.iter_mut().for_each(|operation| operation.arguments.extend(own.clone()));
+    situation
+        .operation
+        .iter_mut()
+        .for_each(|operation| operation.arguments.extend(setting.operation.clone()));
+    situation.given = setting.references;
     Ok(render_in(package, &context, &situation)?)
 }
 
@@ -67,7 +101,10 @@ pub(crate) fn check_plan(
     instance: &str,
     fields: &Fields,
 ) -> Result<Vec<String>, Error> {
-    let rendered = render_offline(package, plan, namespace, instance, fields, Form::Prepared)?;
+    let rendered = match render_offline(package, plan, namespace, instance, fields, Form::Prepared) {
+        Err(Error::Render(RenderError::Unresolved(_))) => return Ok(Vec::new()),
+        rendered => rendered?,
+    };
     match rendered.unsupported() {
         Some(reason) => refuse(format!("plan {plan} cannot run: {reason}")),
         None => Ok(rendered.warnings),
@@ -77,12 +114,9 @@ pub(crate) fn check_plan(
 /// Renders every plan under these arguments, with stand-ins for required ones that are lacking. It fails only
 /// if `deploy` is broken without a stand-in. Other faults may pass with other arguments, and are returned.
 pub fn check_package(package: &Package, fields: &Fields) -> Result<Vec<String>, Error> {
-    let lacks = |p: &&Parameter| !fields.contains_key(&p.field) && !fields.contains_key(&p.name);
-    let lacking = package.parameters.iter().filter(lacks);
-    // A stand-in need not pass the rules. Whether the real arguments do is for the caller to ask.
-    let unjudged: Vec<String> = lacking.clone().map(|parameter| parameter.name.clone()).collect();
-    let Ok(mut arguments) = package.arguments_beside(fields, &unjudged) else { return Ok(Vec::new()) };
-    let stand_ins = stand_ins(lacking);
+    // Whether the real arguments pass is for the caller to ask.
+    let Ok(mut arguments) = given(package, fields) else { return Ok(Vec::new()) };
+    let stand_ins = stand_ins(lacking(package, fields));
     let exact = stand_ins.is_empty();
     arguments.extend(stand_ins);
 
@@ -106,7 +140,17 @@ pub fn check_package(package: &Package, fields: &Fields) -> Result<Vec<String>, 
     Ok(warnings)
 }
 
-fn stand_ins<'a>(parameters: impl Iterator<Item = &'a Parameter>) -> Arguments {
+pub(crate) fn lacking<'a>(package: &'a Package, fields: &Fields) -> impl Iterator<Item = &'a Parameter> {
+    package.parameters.iter().filter(|p| !fields.contains_key(&p.field) && !fields.contains_key(&p.name))
+}
+
+/// The arguments in `fields`. No rule is checked that reads any other, since a stand-in need not pass it.
+pub(crate) fn given(package: &Package, fields: &Fields) -> Result<Arguments, Error> {
+    let unjudged: Vec<String> = lacking(package, fields).map(|parameter| parameter.name.clone()).collect();
+    Ok(package.arguments_beside(fields, &unjudged)?)
+}
+
+pub(crate) fn stand_ins<'a>(parameters: impl Iterator<Item = &'a Parameter>) -> Arguments {
     parameters.filter(|parameter| parameter.required).map(|p| (p.name.clone(), p.stand_in())).collect()
 }
 

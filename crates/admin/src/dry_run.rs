@@ -5,7 +5,9 @@ use std::sync::Arc;
 use davit_api::catalog::provided;
 use davit_api::{Instance, Object, ObjectKey, Owner, RESERVED_KEY, marks};
 use davit_cluster::{Client, Session};
-use davit_engine::{Prospect, forecast_end, forecast_operator, forecast_plan, operator};
+use davit_engine::{
+    Prospect, forecast_end, forecast_operator, forecast_plan, forecast_references, forecast_run, operator,
+};
 use davit_package::{DEPLOY, Package, ROLLBACK};
 use davit_render::{Form, render_in};
 use serde_json::{Value, json};
@@ -110,15 +112,18 @@ async fn plan(
     arguments.extend(sourced);
     let operator = client.get(&Owner::operator(&package.name).key).await?;
     let cluster = operator.and_then(|operator| provided(&operator, package.version.as_str()));
+    let mut session = Session::new(client);
+    let asked = context(due, owner.home(), &owner.key.name, arguments.clone(), Form::Prepared);
+    let references = session.ask(|world| forecast_references(world, owner, object, package, &asked)).await?;
+    let references = references.map_err(Error::Refused)?;
     let render = |plan: &str| {
         let context = context(plan, owner.home(), &owner.key.name, arguments.clone(), Form::Prepared);
         let mut situation = situations(package, &context).into_iter().next().unwrap_or_default();
-        situation.cluster.clone_from(&cluster);
+        (situation.cluster, situation.references) = (cluster.clone(), Some(references.clone()));
         render_in(package, &context, &situation)
     };
     let (due, all) =
         (render(due)?, package.plans.keys().map(|plan| render(plan)).collect::<Result<Vec<_>, _>>());
-    let mut session = Session::new(client);
     session
         .ask(|world| forecast_plan(world, owner, object, &due, all.as_deref().ok()))
         .await?
@@ -130,6 +135,14 @@ pub async fn dry_run_end(client: &Client, found: &Found, release: bool) -> Resul
     let Some(object) = client.get(&found.owner.key).await? else { return found.gone() };
     Session::new(client)
         .ask(|world| forecast_end(world, &found.owner, &object, release))
+        .await?
+        .map_err(Error::Refused)
+}
+
+/// What the instance's run has yet to do.
+pub async fn dry_run_rest(client: &Client, found: &Found) -> Result<Vec<Prospect>, Error> {
+    Session::new(client)
+        .ask(|world| forecast_run(world, &found.owner, &found.object))
         .await?
         .map_err(Error::Refused)
 }

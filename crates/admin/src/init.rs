@@ -10,9 +10,10 @@ use crate::{Error, GLANCE, PUBLISHING, refuse};
 
 /// Raise it in each release that changes a CRD, or that release's CRDs could be replaced by this one's.
 /// CRDs that do not say theirs are revision 1.
-const REVISION: u64 = 4;
+const REVISION: u64 = 5;
 
-fn definitions() -> Result<Vec<Value>, Error> {
+/// What [`init`] applies.
+pub fn definitions() -> Result<Vec<Value>, Error> {
     let documents =
         davit_yaml::parse(DEFINITIONS).map_err(|e| Error::Refused(format!("Davit's own CRDs: {e}")))?;
     let mut objects: Vec<_> = documents.iter().map(davit_yaml::Node::to_json).collect();
@@ -44,9 +45,8 @@ pub(crate) async fn apply(client: &Client, objects: &[Value]) -> Result<Vec<Obje
     Ok(objects.iter().map(Object::key).collect())
 }
 
-/// Applies those of Davit's CRDs that an earlier release installed or did not have, and names them. It
-/// writes nothing if a later release has been at any of them.
-pub async fn refresh(client: &Client) -> Result<Vec<ObjectKey>, Error> {
+/// Those of Davit's CRDs that an earlier release installed or did not have. None if a later release has been at any.
+pub async fn outdated(client: &Client) -> Result<Vec<Value>, Error> {
     client.require_davit().await?;
     let mut outdated = Vec::new();
     for crd in definitions()?.into_iter().filter(|object| object.group_kind() == GroupKind::crd()) {
@@ -58,6 +58,12 @@ pub async fn refresh(client: &Client) -> Result<Vec<ObjectKey>, Error> {
             outdated.push(crd);
         }
     }
+    Ok(outdated)
+}
+
+/// Applies the [`outdated`] CRDs, and names them.
+pub async fn refresh(client: &Client) -> Result<Vec<ObjectKey>, Error> {
+    let outdated = outdated(client).await?;
     match apply(client, &outdated).await {
         Err(Error::Cluster(error)) if error.code() == Some(403) => refuse(format!(
             "Davit's CRDs are from an earlier release, and cannot be brought up to date: {error}\n\
@@ -74,6 +80,6 @@ mod tests {
     /// If this fails, raise `REVISION`, unless that has been done since the last release.
     #[test]
     fn a_change_of_the_crds_comes_with_a_revision() {
-        assert_eq!((REVISION, short_digest(&DEFINITIONS.into()).as_str()), (4, "c7ab3f409b4db7af"));
+        assert_eq!((REVISION, short_digest(&DEFINITIONS.into()).as_str()), (5, "4a5c10a1bbb5a98f"));
     }
 }

@@ -1,12 +1,12 @@
 //! Installs and removes operators and their versions.
 
-use davit_api::catalog::{VersionSpec, default_version, version_key};
+use davit_api::catalog::{Files, VersionSpec, default_version, version_key};
 use davit_api::condition::some_of;
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
 use davit_cluster::{Client, Session};
 use davit_engine::operator::{self, Publication};
 use davit_engine::{Action, Need, Query, World};
-use davit_package::Package;
+use davit_package::{LOCK, Package};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -20,6 +20,8 @@ pub struct Installed {
     pub created: Vec<ObjectKey>,
     /// The version that an instance gets unless it names one.
     pub default_version: Option<String>,
+    /// Whether it was there with other versions of its dependencies, which it keeps.
+    pub has_other_needs: bool,
 }
 
 /// Makes sure that the package is installed and its kind is served. This needs no controller.
@@ -28,10 +30,7 @@ pub async fn install(client: &Client, package: &Package) -> Result<Installed, Er
 }
 
 /// The Operator and the version as they are stored, unless the package cannot be installed.
-pub(crate) async fn require_installable(
-    client: &Client,
-    package: &Package,
-) -> Result<[Option<Value>; 2], Error> {
+pub async fn require_installable(client: &Client, package: &Package) -> Result<[Option<Value>; 2], Error> {
     let operator = client.get(&Owner::operator(&package.name).key).await?;
     let version = client.get(&version_key(&package.name, package.version.as_str())).await?;
     if let Some(stored) = operator.iter().chain(&version).find(|stored| stored.is_terminating()) {
@@ -52,6 +51,31 @@ pub async fn install_with(
     package: &Package,
     arguments: &Fields,
 ) -> Result<Installed, Error> {
+    if package.needs.is_empty() {
+        return install_alone(client, package, arguments).await;
+    }
+    let [_, stored] = require_installable(client, package).await?;
+    let lock = stored.and_then(|stored| stored_files(&stored).remove(LOCK));
+    let has_other_needs = lock.is_some_and(|lock| Some(&lock) != package.files.get(LOCK));
+    let needs = if has_other_needs { Vec::new() } else { package.all_needs() };
+    for need in &needs {
+        require_installable(client, need).await?;
+    }
+    let (mut all, none) =
+        (Installed { created: Vec::new(), default_version: None, has_other_needs }, Fields::new());
+    for (each, arguments) in needs.into_iter().map(|need| (need, &none)).chain([(package, arguments)]) {
+        match install_alone(client, each, arguments).await {
+            Ok(installed) => {
+                all.created.extend(installed.created);
+                all.default_version = installed.default_version;
+            }
+            Err(error) => return Err(all.undo(client, package, error).await),
+        }
+    }
+    Ok(all)
+}
+
+async fn install_alone(client: &Client, package: &Package, arguments: &Fields) -> Result<Installed, Error> {
     let (mut operator, version) = (package.operator_object(), package.version_object()?);
     let [stored_operator, stored_version] = require_installable(client, package).await?;
     match &stored_operator {
@@ -64,7 +88,7 @@ pub async fn install_with(
         operator.annotate(marks::DEFAULT_VERSION, package.version.as_str());
     }
     let default_version = default_version(stored_operator.as_ref().unwrap_or(&operator)).map(String::from);
-    let mut installed = Installed { created: Vec::new(), default_version };
+    let mut installed = Installed { created: Vec::new(), default_version, has_other_needs: false };
     let work = async {
         for (object, stored) in [(&operator, &stored_operator), (&version, &stored_version)] {
             if stored.is_some() {
@@ -90,9 +114,13 @@ impl Installed {
     /// Takes back what was created, so that a failure leaves nothing half-installed.
     pub(crate) async fn undo(&self, client: &Client, package: &Package, error: Error) -> Error {
         let keys: Vec<_> = self.created.iter().rev().cloned().collect();
-        if let Some(version) =
-            keys.first().filter(|_| package.cluster.iter().any(|c| !c.part.adopt.is_empty()))
-        {
+        let is_adopted =
+            |world: &World| Ok(operator::crd_of(world, &package.name)?.is_some_and(operator::is_kept));
+        let is_first = keys.iter().any(|key| key.group_kind() == GroupKind::operator());
+        let has_adopted = package.cluster.iter().any(|c| !c.part.adopt.is_empty())
+            || package.needs.iter().any(|need| need.may_adopt())
+            || is_first && package.api.adopt && Session::new(client).ask(is_adopted).await.unwrap_or(true);
+        if let Some(version) = keys.first().filter(|_| has_adopted) {
             return Error::Refused(format!(
                 "{error}\n{version} stays installed, as it may have adopted objects by now."
             ));
@@ -115,32 +143,41 @@ async fn remove(client: &Client, keys: &[ObjectKey]) -> Result<(), Error> {
     for key in keys {
         delete(client, key).await?;
         if key.group_kind() == GroupKind::operator() && client.get(key).await?.is_none() {
-            let crds = Session::new(client).ask(|world| empty_crds(world, &key.name)).await?;
-            for crd in &crds {
-                delete(client, crd).await?;
+            let mut deleted = Vec::new();
+            for crd in Session::new(client).ask(|world| empty_crds(world, &key.name)).await? {
+                if operator::is_kept(&crd) {
+                    amend(client, &crd.key(), async |live| Ok((operator::release(live), ()))).await?;
+                } else {
+                    delete(client, &crd.key()).await?;
+                    deleted.push(crd.key());
+                }
             }
-            await_gone(client, &crds, UNDOING).await?;
+            await_gone(client, &deleted, UNDOING).await?;
         }
     }
     Ok(())
 }
 
 /// An operator's CRDs that have no objects.
-fn empty_crds(world: &World, name: &str) -> Result<Vec<ObjectKey>, Need> {
+fn empty_crds(world: &World, name: &str) -> Result<Vec<Value>, Need> {
     let operations = operator::operation_crds(world, name)?.into_iter().map(|(_, crd)| crd);
     let mut empty = Vec::new();
     for crd in operations.chain(operator::crd_of(world, name)?) {
         if world.list(&Query::all(operator::kind_of(crd)))?.is_empty() {
-            empty.push(crd.key());
+            empty.push(crd.clone());
         }
     }
     Ok(empty)
 }
 
+fn stored_files(version: &Value) -> Files {
+    VersionSpec::read(version).and_then(|spec| spec.files()).unwrap_or_default()
+}
+
 fn require_same(package: &Package, stored: &Value) -> Result<(), Error> {
-    let files = VersionSpec::read(stored).and_then(|spec| spec.files()).unwrap_or_default();
+    let files = stored_files(stored);
     let mut changed: Vec<_> = files.keys().chain(package.files.keys()).collect();
-    changed.retain(|path| files.get(*path) != package.files.get(*path));
+    changed.retain(|path| *path != LOCK && files.get(*path) != package.files.get(*path));
     changed.sort();
     changed.dedup();
     // KUDO does not store operator.yaml and params.yaml as they were written.
@@ -284,4 +321,10 @@ pub async fn removable(client: &Client, name: &str, version: Option<&str>) -> Re
         return refuse(format!("{title} is in use by {}", some_of(&users, 10)));
     }
     Ok(keys)
+}
+
+/// Every version that is installed and loads.
+pub async fn installed_packages(client: &Client) -> Result<Vec<Package>, Error> {
+    let versions = client.list(&Query::all(GroupKind::operator_version())).await?;
+    Ok(versions.iter().filter_map(|version| Package::from_object(version).ok()).collect())
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use davit_api::catalog::{default_version, version_key};
-use davit_api::{DeletionPolicy, GroupKind, Instance, Ledger, Object, Owner, RESERVED_KEY, marks};
+use davit_api::{DeletionPolicy, GroupKind, Instance, Ledger, Object, ObjectKey, Owner, RESERVED_KEY, marks};
 use davit_cluster::{Client, Session};
 use davit_engine::{Action, Query, operator, preview};
 use davit_package::{DEPLOY, Package, ROLLBACK};
 use serde_json::{Value, json};
 
 use crate::access::Access;
-use crate::check::{check_package, check_plan};
+use crate::check::{check_package, check_plan, context, stand_ins};
 use crate::dev::dev_base;
 use crate::install::{self, Installed, amend, create_patiently, install};
 use crate::trial::try_plan;
@@ -189,6 +189,31 @@ pub(crate) async fn require_new(client: &Client, package: &Package, owner: &Owne
     Ok(())
 }
 
+/// Makes a namespace that does not exist. With `fields` it is for a new instance, which must first be seen to render.
+pub async fn create_namespace(
+    client: &Client,
+    package: &Package,
+    (namespace, name): (&str, &str),
+    fields: Option<&Fields>,
+) -> Result<ObjectKey, Error> {
+    require_name(name)?;
+    let arguments = match fields {
+        Some(fields) => {
+            check_plan(package, DEPLOY, namespace, name, fields).and(Ok(package.arguments(fields)?))?
+        }
+        None => stand_ins(package.parameters.iter()),
+    };
+    let context = context(DEPLOY, namespace, name, arguments, davit_render::Form::Plain);
+    let mut object = davit_render::namespace(package, &context)?;
+    object.set(&["metadata", "name"], namespace);
+    match client.create(&object).await {
+        Err(error) if error.code() == Some(409) => refuse(format!(
+            "the namespace {namespace} exists; leave out --create-namespace to use it as it is"
+        )),
+        created => Ok(created?.key()),
+    }
+}
+
 /// Installs the package if need be, and makes an instance of it. Also returns the plan's warnings.
 pub async fn create(
     client: &Client,
@@ -362,6 +387,16 @@ pub(crate) async fn relocate(
     check(client, &found.owner, package, &found.object, &patch(&found.object)).await?;
     twins::require_possible(client, found, package, &patch(&found.object)).await?;
     let installed = install(client, package).await?;
+    // Its children are KUDO's Instances still, which name KUDO's OperatorVersions.
+    if Ledger::read(&found.object, &found.owner)
+        .ok()
+        .flatten()
+        .is_some_and(|ledger| ledger.succession.is_some())
+    {
+        for need in &package.needs {
+            crate::kudo::store(client, need, found.owner.home()).await?;
+        }
+    }
     match change(client, found, package, patch).await {
         Ok((found, _)) => Ok((installed, found, dropped)),
         // Its Instance needs the version now.

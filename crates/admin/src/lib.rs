@@ -5,11 +5,13 @@ mod access;
 mod check;
 mod cutover;
 mod dev;
+mod diagnostics;
 mod dry_run;
 mod follow;
 mod init;
 mod install;
 mod instances;
+pub mod kudo;
 mod operations;
 mod operators;
 mod requests;
@@ -17,15 +19,21 @@ mod rollback;
 pub mod takeover;
 mod trial;
 mod twins;
+mod verify;
 
-pub use check::{Fields, check_package, render_offline, render_operation};
+pub use check::{Fields, Setting, check_package, render_beside, render_offline, render_operation};
 pub use cutover::{await_released, begin_cutover, list_generic, namespaced_kinds, unlisted_arguments};
 pub use dev::{await_reusable, dev_package, prefer_dev_version, redeploy, remove_dev_versions};
-pub use dry_run::{Proposal, dry_run_change, dry_run_create, dry_run_end, dry_run_operator};
+pub use diagnostics::{Dump, collect};
+pub use dry_run::{Proposal, dry_run_change, dry_run_create, dry_run_end, dry_run_operator, dry_run_rest};
 pub use follow::{Goal, Snapshot, await_gone, follow};
-pub use init::{init, refresh};
-pub use install::{Installed, install, install_with, removable, uninstall_operator};
-pub use instances::{Found, Selector, create, delete, find, find_of, list, update, upgrade};
+pub use init::{definitions, init, outdated, refresh};
+pub use install::{
+    Installed, install, install_with, installed_packages, removable, require_installable, uninstall_operator,
+};
+pub use instances::{
+    Found, Selector, create, create_namespace, delete, find, find_of, list, update, upgrade,
+};
 pub use operations::{list_operations, operation_object, repetition, start_operation};
 pub use operators::{
     Stored, arguments_patch, await_operator, await_release, check_resources, find_operator, patch_owner,
@@ -34,6 +42,7 @@ pub use operators::{
 pub use requests::{Approval, Subject, approve, cancel, pause, retry, rotate, trigger};
 pub use rollback::{Change, Rollback, rollback};
 pub use twins::{instance_title, twinless, twinless_reason};
+pub use verify::{Finding, Findings, verify, verify_with};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -3,7 +3,7 @@
 use davit_api::{Ledger, Owner, Run};
 use davit_cluster::Client;
 use davit_package::Package;
-use davit_render::{Context, Earlier, Form, Situation, render_in};
+use davit_render::{Context, Earlier, Form, RenderError, Situation, render_in};
 use serde_json::Value;
 
 use crate::instances::installed_package;
@@ -61,7 +61,11 @@ pub(crate) async fn try_plan(
         previous: earlier(client, owner, package, live).await?,
         ..Situation::default()
     };
-    match render_in(package, &context, &situation)?.unsupported() {
+    let rendered = match render_in(package, &context, &situation) {
+        Err(RenderError::Unresolved(_)) => return Ok(()),
+        rendered => rendered?,
+    };
+    match rendered.unsupported() {
         Some(reason) => refuse(format!("plan {plan} cannot run: {reason}")),
         None => Ok(()),
     }

@@ -201,13 +201,14 @@ spec:
                     reason:
                       type: string
                       description: >-
-                        Created, VersionChanged, ArgumentsChanged, OutputsChanged, Requested, Deleted, Operation,
-                        Retried, PlanFailed or RolledBack.
+                        Created, VersionChanged, ArgumentsChanged, OutputsChanged, ReferencesChanged, Requested,
+                        Deleted, Operation, Retried, PlanFailed or RolledBack.
                     kind: {type: string, description: The operation's kind.}
                     name: {type: string, description: The operation's name.}
                     run: {type: string, description: The run whose failure led to this one.}
                     from: {type: string, description: The version that stood before.}
                     arguments: {type: array, items: {type: string}, description: The parameters that changed.}
+                    references: {type: array, items: {type: string}, description: The references that changed.}
                     request: {type: string, description: The annotation that asked for it.}
                 inputs:
                   type: object
@@ -233,6 +234,10 @@ spec:
                     cluster:
                       type: object
                       description: The outputs of the operator's cluster resources.
+                      x-kubernetes-preserve-unknown-fields: true
+                    references:
+                      type: object
+                      description: What the package's references gave, without the secret parts.
                       x-kubernetes-preserve-unknown-fields: true
                     external: {type: array, items: {type: string}, description: The arguments that came from a ConfigMap.}
                     operation:

@@ -189,5 +189,21 @@ pub struct InstanceStatus {
     pub replicas: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub certificates: Vec<Expiry>,
     pub conditions: Vec<Value>,
+}
+
+/// An item of `status.certificates`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Expiry {
+    /// Of its Secret.
+    pub name: String,
+    #[serde(rename = "isCA", default)]
+    pub is_ca: bool,
+    pub not_after: jiff::Timestamp,
+    /// Absent unless Davit renews it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub renew_at: Option<jiff::Timestamp>,
 }

@@ -76,6 +76,45 @@ pub struct Ledger {
     pub resources: Resources,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub succession: Option<crate::kudo::Succession>,
+    /// The values of the references that the package remembers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub remembered: Arguments,
+    /// For each CA that is issued or relied on: the start of its key's fingerprint. The key is the Secret's name,
+    /// after `NAMESPACE/` if that is not the owner's.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub authorities: BTreeMap<String, String>,
+    /// What stands, or is about to, on other API servers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remote: Vec<RemoteEntry>,
+}
+
+/// Another API server, by the kubeconfig that leads to it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Server {
+    pub secret: String,
+    pub key: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub context: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub path: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RemoteEntry {
+    pub server: Server,
+    /// As the template names it.
+    pub object: ObjectKey,
+    /// Whether no plan renders it, so that it is to be deleted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prune: bool,
+    /// Whether an operation made it, so that it is not pruned.
+    #[serde(skip_serializing_if = "is_default")]
+    pub operation: bool,
+    /// Whether it has generated values or is to be kept, so that it is deleted only as data is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub data: bool,
 }
 
 /// What an Operator's ledger has beside the inventory. Its `version` is the default.
@@ -110,6 +149,9 @@ pub struct InputSet {
     /// A digest of the cluster resources' outputs, if the package reads any.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub cluster: String,
+    /// A digest of each reference that is watched.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub references: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -211,6 +253,18 @@ pub struct Entry {
     /// Whether KUDO made it and no plan rendered it when it was taken over. It may be in use, so it is not pruned.
     #[serde(default, skip_serializing_if = "is_default")]
     pub legacy: bool,
+    /// Whether it is a Pipe task's result, which only that task can make.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub piped: bool,
+    /// Whether a Certificate task made it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub certificate: bool,
+    /// For a CA: whether it has had another key than the one that it began with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rotated: bool,
+    /// For a workload: whether a certificate that it consumes was renewed, and it has yet to roll.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outdated: bool,
     /// For a cluster resource: the version whose form it has.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub version: String,

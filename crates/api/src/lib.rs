@@ -22,8 +22,8 @@ pub mod schedule;
 
 pub use encoding::{DecodeError, digest, short_digest};
 pub use instance::{
-    ArgumentSource, Arguments, DeletionPolicy, Instance, InstanceStatus, KeyReference, Owner, Request,
-    Settings,
+    ArgumentSource, Arguments, DeletionPolicy, Expiry, Instance, InstanceStatus, KeyReference, Owner,
+    Request, Settings,
 };
 pub use ledger::Ledger;
 pub use object::{GroupKind, Object, ObjectKey};

@@ -44,6 +44,16 @@ pub const ON_IMMUTABLE: &str = "davit.dev/on-immutable";
 pub const KEEP: &str = "davit.dev/keep";
 /// Annotation on an object: the resourceVersion at which Davit last took out what someone had put in the place of its own.
 pub const REVERTED: &str = "davit.dev/reverted";
+/// Annotation on a Secret that a Certificate task made: what it is to hold, as JSON.
+pub const RECIPE: &str = "davit.dev/recipe";
+/// Annotation on such a Secret, if its key must last: the fingerprint of the key that Davit knows.
+pub const KEY: &str = "davit.dev/key";
+/// Annotation on such a Secret: a digest of the recipe under which its pair was copied, for as long as that stands.
+pub const COPIED: &str = "davit.dev/copied";
+/// Annotation on a Pipe task's result: a digest of what it was made from, a dot, and one of the pod that made it.
+pub const PIPE: &str = "davit.dev/pipe";
+/// The `status.message` of a pod in the sandbox, where no container runs.
+pub const SIMULATED: &str = "simulated by the sandbox";
 /// Annotation on a pod template: changes when the configuration that the pods consume does.
 pub const CONFIG: &str = "davit.dev/config-digest";
 /// Annotation on a ConfigMap or Secret: changes to it restart nothing.
@@ -73,6 +83,8 @@ pub const RECORD: &str = "davit.dev/record";
 pub const PROGRESS: &str = "davit.dev/progress";
 /// Annotation on an instance: `"true"` deletes it without its `cleanup` plan.
 pub const SKIP_CLEANUP: &str = "davit.dev/skip-cleanup";
+/// Annotation on an object on another API server: a digest of the way by which it was last applied.
+pub const ROUTE: &str = "davit.dev/route";
 /// Annotation on a PlanSchedule: its [`Cursor`](crate::schedule::Cursor).
 pub const CURSOR: &str = "davit.dev/cursor";
 /// Annotation on one of Davit's own CRDs: counts the changes to them, so that none is replaced by an older.

@@ -81,6 +81,14 @@ impl ObjectKey {
         (&self.group, &self.kind)
     }
 
+    /// The reverse of [`ObjectKey::id`].
+    pub fn from_id(id: &str) -> Option<Self> {
+        let (kind, rest) = id.split_once('/')?;
+        let ((kind, group), (namespace, name)) =
+            (kind.split_once('.').unwrap_or((kind, "")), rest.split_once('/')?);
+        Some(GroupKind::new(group, kind).named(namespace, name))
+    }
+
     /// `Kind.group/namespace/name`: unambiguous, unlike the displayed form.
     pub fn id(&self) -> String {
         format!("{}/{}/{}", self.group_kind(), self.namespace, self.name)

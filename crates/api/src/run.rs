@@ -63,11 +63,33 @@ pub struct Inputs {
     /// The outputs of the operator's cluster resources.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub cluster: Arguments,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub references: References,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<OperationInputs>,
     /// For an `onFailure` plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<FailureInputs>,
+}
+
+pub type References = BTreeMap<String, Referenced>;
+
+/// What one of a package's references gave.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Referenced {
+    /// With null in place of its secret parts.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub value: Value,
+    /// The key in the instance's Secret that holds those parts, by their JSON pointers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
+    /// The objects that it was taken from, each by its [id](crate::ObjectKey::id).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub objects: Vec<String>,
+    /// What is compared to tell a change. Empty if a change runs no plan.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -118,6 +140,9 @@ pub enum Cause {
     },
     /// Those of the operator's cluster resources.
     OutputsChanged,
+    ReferencesChanged {
+        references: Vec<String>,
+    },
     Requested {
         request: String,
     },
@@ -147,6 +172,9 @@ impl fmt::Display for Cause {
             Self::VersionChanged { from } => write!(f, "version changed from {from}"),
             Self::ArgumentsChanged { arguments } => write!(f, "{} changed", some_of(arguments, 5)),
             Self::OutputsChanged => f.write_str("the outputs of the cluster resources changed"),
+            Self::ReferencesChanged { references } => {
+                write!(f, "the reference {} changed", some_of(references, 5))
+            }
             Self::Requested { .. } => f.write_str("requested"),
             Self::Deleted => f.write_str("instance deleted"),
             Self::Operation { kind, name } => write!(f, "{kind}/{name}"),

@@ -52,15 +52,28 @@ pub struct Cache {
     pub(crate) packages: Mutex<HashMap<String, Result<Arc<Package>, String>>>,
     pub(crate) server_version: Mutex<Option<(std::time::Instant, (u64, u64))>>,
     pub(crate) commands: Mutex<crate::exec::Commands>,
+    pub(crate) recent: Mutex<crate::recent::Recent>,
     changes: mpsc::UnboundedSender<Change>,
 }
 
 impl Cache {
     pub fn new(client: Client) -> (Arc<Self>, mpsc::UnboundedReceiver<Change>) {
         let (changes, receiver) = mpsc::unbounded_channel();
-        let (watches, interests, packages, server_version, commands) = Default::default();
+        let (watches, interests, packages, server_version, commands, recent) = Default::default();
         let client = client.observing();
-        (Arc::new(Self { client, watches, interests, packages, server_version, commands, changes }), receiver)
+        (
+            Arc::new(Self {
+                client,
+                watches,
+                interests,
+                packages,
+                server_version,
+                commands,
+                recent,
+                changes,
+            }),
+            receiver,
+        )
     }
 
     /// Starts a watch, unless it runs or one of all objects does.
@@ -123,6 +136,7 @@ impl Cache {
             let current = davit_engine::package_id(&object);
             self.packages.lock().retain(|id, _| !id.starts_with(object.uid()) || !deleted && *id == current);
         }
+        self.recent.lock().changed(&key);
         self.wake(self.interests.lock().in_object(&key));
         if filter == Filter::All {
             // The receiver has gone only if the controller is stopping.
@@ -132,6 +146,7 @@ impl Cache {
 
     /// Changes to any object of this kind may have been missed.
     pub(crate) fn interrupted(&self, kind: &GroupKind) {
+        self.recent.lock().interrupted(kind);
         self.wake(self.interests.lock().in_kind(kind));
     }
 

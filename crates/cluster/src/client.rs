@@ -45,6 +45,7 @@ pub struct Client {
     server: Arc<str>,
     pub(crate) identity: Identity,
     observing: bool,
+    deadline: Duration,
     pub(crate) field_manager: &'static str,
     pub(crate) discovery: Arc<Discovery>,
 }
@@ -96,12 +97,16 @@ impl Client {
             },
             None => kube::Config::from_kubeconfig(&options).await,
         };
-        let mut config = match config {
+        let config = match config {
             Err(_) if in_cluster && connection.kubeconfig.is_none() => {
                 kube::Config::incluster().map_err(|e| Error::Config(e.to_string()))?
             }
             config => config.map_err(|e| Error::Config(e.to_string()))?,
         };
+        Self::with(config, field_manager)
+    }
+
+    pub(crate) fn with(mut config: kube::Config, field_manager: &'static str) -> Result<Self, Error> {
         config.connect_timeout = Some(CONNECT_DEADLINE);
         // Like kubectl, and unlike kube, never send loopback traffic to the environment's proxy.
         let from_environment =
@@ -117,9 +122,15 @@ impl Client {
             server,
             identity: Identity::Own,
             observing: false,
+            deadline: DEADLINE,
             field_manager,
             discovery: Arc::default(),
         })
+    }
+
+    /// The same connection, with this much time for each request.
+    pub fn within(&self, deadline: Duration) -> Self {
+        Self { deadline, ..self.clone() }
     }
 
     /// The same connection, with another's permissions.
@@ -175,31 +186,58 @@ impl Client {
 
     async fn exchange(&self, request: http::Result<Request<Vec<u8>>>) -> Reply {
         let mut warnings = Vec::new();
+        let result = self.exchange_bytes(request, &mut warnings).await.and_then(|bytes| {
+            let foreign =
+                |_| self.unreachable("its answer is not JSON; is it a Kubernetes API server?".into());
+            crate::json::parse(bytes.as_ref()).map_err(foreign)
+        });
+        Reply { result, warnings }
+    }
+
+    async fn exchange_bytes(
+        &self,
+        request: http::Result<Request<Vec<u8>>>,
+        warnings: &mut Vec<String>,
+    ) -> Result<impl AsRef<[u8]> + use<>, Error> {
         let exchange = async {
             let request = request.map_err(|e| Error::Internal(format!("cannot make a request: {e}")))?;
+            tracing::trace!("{} {}", request.method(), request.uri());
             let lost = |error: kube::Error| self.unreachable(root_cause(&error));
             let (head, body) = self.http.send(request.map(Into::into)).await.map_err(lost)?.into_parts();
             warnings.extend(
                 head.headers.get_all(header::WARNING).iter().filter_map(|value| warning(value.as_bytes())),
             );
             let bytes = body.collect_bytes().await.map_err(lost)?;
-            match (head.status.is_success(), crate::json::parse(&bytes)) {
-                (true, Ok(value)) => Ok(value),
-                (true, Err(_)) => {
-                    Err(self.unreachable("its answer is not JSON; is it a Kubernetes API server?".into()))
-                }
-                (false, body) => {
-                    let message = body.ok().and_then(|status| status["message"].as_str().map(String::from));
-                    let message =
-                        message.unwrap_or_else(|| format!("{} answered {}", self.server, head.status));
-                    Err(Error::Api { code: head.status.as_u16(), message })
-                }
+            if head.status.is_success() {
+                return Ok(bytes);
             }
+            let status = crate::json::parse(&bytes).ok();
+            let message = status.and_then(|status| status["message"].as_str().map(String::from));
+            let message = message.unwrap_or_else(|| format!("{} answered {}", self.server, head.status));
+            Err(Error::Api { code: head.status.as_u16(), message })
         };
-        let result = tokio::time::timeout(DEADLINE, exchange).await;
-        let result = result
-            .unwrap_or_else(|_| Err(self.unreachable(format!("no answer in {} s", DEADLINE.as_secs()))));
-        Reply { result, warnings }
+        let late = |_| Err(self.unreachable(format!("no answer in {} s", self.deadline.as_secs())));
+        tokio::time::timeout(self.deadline, exchange).await.unwrap_or_else(late)
+    }
+
+    /// The end of a container's log, or of that of its previous start.
+    pub async fn log(
+        &self,
+        pod: &ObjectKey,
+        container: &str,
+        previous: bool,
+        since: Option<Duration>,
+    ) -> Result<String, Error> {
+        let since =
+            since.map(|since| format!("&sinceSeconds={}", since.as_secs().max(1))).unwrap_or_default();
+        let (path, container) = (self.object_path(pod, None).await?, escape(container));
+        let path = format!(
+            "{path}/log?container={container}&previous={previous}&tailLines=100000&limitBytes=67108864{since}"
+        );
+        let bytes = self
+            .exchange_bytes(self.request(Method::GET, &path, "*/*").body(Vec::new()), &mut Vec::new())
+            .await?;
+        Ok(String::from_utf8_lossy(bytes.as_ref()).into())
     }
 
     /// `None` if the object, or its whole kind, does not exist.
@@ -209,7 +247,16 @@ impl Client {
 
     /// As [`Client::get`], with its `managedFields`, and a CRD's schemas.
     pub async fn get_whole(&self, key: &ObjectKey) -> Result<Option<Value>, Error> {
-        let fetched = match self.object_path(key, None).await {
+        self.get_in(key, None).await
+    }
+
+    /// As [`Client::get_whole`], in this version of its API.
+    pub async fn get_as(&self, key: &ObjectKey, version: &str) -> Result<Option<Value>, Error> {
+        self.get_in(key, Some(version)).await
+    }
+
+    async fn get_in(&self, key: &ObjectKey, version: Option<&str>) -> Result<Option<Value>, Error> {
+        let fetched = match self.object_path(key, version).await {
             Ok(path) => self.fetch(&path, JSON).await,
             Err(error) => Err(error),
         };

@@ -15,8 +15,6 @@ use tokio::task::AbortHandle;
 use crate::error::root_cause;
 use crate::{Cache, Client, Error, Identity};
 
-/// How much of the end of each stream is read into memory. The engine masks it, and keeps less.
-const KEPT: usize = 64 << 10;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(30);
 /// How long a broken command is reported as such, before it may be started again.
 const BROKEN_FOR: Duration = Duration::from_millis(2500);
@@ -78,12 +76,12 @@ impl Cache {
     }
 }
 
-async fn tail(stream: Option<impl AsyncRead + Unpin>) -> String {
+async fn tail(stream: Option<impl AsyncRead + Unpin>, most: usize) -> String {
     let (mut kept, mut buffer) = (Vec::new(), vec![0; 8 << 10]);
     if let Some(mut stream) = stream {
         while let Ok(count @ 1..) = stream.read(&mut buffer).await {
             kept.extend(&buffer[..count]);
-            kept.drain(..kept.len().saturating_sub(KEPT));
+            kept.drain(..kept.len().saturating_sub(most));
         }
     }
     String::from_utf8_lossy(&kept).replace('\0', "")
@@ -128,8 +126,11 @@ impl Client {
             }
             std::future::pending().await
         };
-        let read =
-            async { tokio::join!(tail(process.stdout()), tail(process.stderr()), async { status?.await }) };
+        let read = async {
+            tokio::join!(tail(process.stdout(), exec.kept), tail(process.stderr(), exec.kept), async {
+                status?.await
+            })
+        };
         let (stdout, stderr, status) = tokio::select! { ended = read => ended, never = feed => never };
         ended(status, stdout, stderr)
     }

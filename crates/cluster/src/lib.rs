@@ -13,6 +13,8 @@ mod exec;
 mod interests;
 mod json;
 mod perform;
+mod recent;
+mod remote;
 mod session;
 mod store;
 mod watch;

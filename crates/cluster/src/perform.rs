@@ -75,7 +75,9 @@ impl Client {
             Verb::Orphan { uid, resource_version } => {
                 return self.delete(key, uid, resource_version, "Orphan").await;
             }
-            Verb::Exec(_) => return Err(Error::Internal("a command is run by a session".into())),
+            Verb::Exec(_) | Verb::Remote(..) => {
+                return Err(Error::Internal("only a session can do this".into()));
+            }
         };
         let object = self.shaped(reply.result?);
         // The write that lifts the last finalizer is answered with the object that it has just removed.

@@ -11,6 +11,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use crate::interests::{self, Topic};
+use crate::remote::Remotes;
 use crate::{Cache, Client, Error, Filter, Identity};
 
 const PARALLEL_READS: usize = 8;
@@ -25,6 +26,7 @@ pub struct Session {
     /// A cache that is read for no owner.
     shared: Option<Arc<Cache>>,
     topics: HashSet<Topic>,
+    remotes: Remotes,
 }
 
 /// Templates can take a second, which other owners' passes must not wait for.
@@ -43,6 +45,7 @@ impl Session {
             cache: None,
             shared: None,
             topics: HashSet::new(),
+            remotes: Remotes::default(),
         }
     }
 
@@ -67,6 +70,7 @@ impl Session {
                 self.topics.clear();
             }
             cache.interests.lock().keep_only(owner, &self.topics);
+            cache.recent.lock().sweep();
             cache.commands.lock().keep_only(owner, |id| self.world.commands.contains_key(id));
         }
     }
@@ -97,6 +101,7 @@ impl Session {
         match need {
             Need::Objects(keys) => self.objects(keys, Filter::Marked).await?,
             Need::Sources(keys) => self.objects(keys, Filter::Changes).await?,
+            Need::Referenced(keys) => self.referenced(keys).await?,
             Need::Direct(key) => {
                 self.follow(interests::of_object(&key));
                 let object = self.client.get(&key).await?;
@@ -149,6 +154,16 @@ impl Session {
                         .await?;
                 self.world.renders.insert(id, rendered);
             }
+            Need::Key { id, kind } => {
+                let key = off_thread(move || kind.generate()).await?;
+                self.world
+                    .keys
+                    .insert(id, key.map_err(|e| Error::Internal(format!("cannot make a key: {e}")))?);
+            }
+            Need::Remote(access, key) => {
+                let read = self.remotes.get(&access, &key).await;
+                self.world.remote.insert(key, read);
+            }
             Need::ServerVersion => {
                 let known = self.cache().and_then(|cache| *cache.server_version.lock());
                 let known = match known.filter(|(asked, _)| asked.elapsed() < SERVER_VERSION_FRESH_FOR) {
@@ -183,6 +198,24 @@ impl Session {
         Ok(())
     }
 
+    async fn referenced(&mut self, keys: Vec<ObjectKey>) -> Result<(), Error> {
+        let Some(cache) = self.cache().cloned() else { return self.objects(keys, Filter::Changes).await };
+        let mut claims = Vec::new();
+        for key in keys {
+            self.follow(interests::of_object(&key));
+            cache.watch(&key.group_kind(), Filter::Changes);
+            match cache.get(&key).map_or_else(|| cache.recent.lock().objects.take(&key), Ok) {
+                Ok(object) => self.world.put(&key, object),
+                Err(claim) => claims.push((key, claim)),
+            }
+        }
+        self.objects(claims.iter().map(|(key, _)| key.clone()).collect(), Filter::Changes).await?;
+        for (key, claim) in claims {
+            cache.recent.lock().objects.put(&key, claim, self.world.objects.get(&key).cloned().flatten());
+        }
+        Ok(())
+    }
+
     async fn list(&mut self, query: Query) -> Result<(), Error> {
         // An operation names the instance that it wakes, so its neighbours in the namespace can sleep on.
         if query.instance.is_empty() || self.cache.as_ref().is_some_and(|(_, owner)| owner.is_schedule()) {
@@ -191,7 +224,10 @@ impl Session {
         if !query.marked && !query.fresh && !query.labels.is_empty() {
             self.cache().inspect(|cache| cache.watch(&query.kind, Filter::Changes));
         }
-        let objects = match self.cache().filter(|_| !query.fresh).and_then(|cache| cache.list(&query)) {
+        let cached = self.cache().filter(|_| !query.fresh).and_then(|cache| cache.list(&query));
+        let shelf = self.cache().filter(|_| query.referenced && cached.is_none()).cloned();
+        let recent = shelf.as_ref().map(|cache| cache.recent.lock().lists.take(&query));
+        let objects = match cached.or_else(|| recent.clone()?.ok()) {
             Some(objects) => objects,
             None => match self.client.list(&query).await {
                 Err(error) if query.optional && error.code() == Some(403) => {
@@ -201,6 +237,9 @@ impl Session {
                 listed => listed?.into_iter().map(Arc::new).collect(),
             },
         };
+        if let (Some(cache), Some(Err(claim))) = (shelf, recent) {
+            cache.recent.lock().lists.put(&query, claim, objects.clone());
+        }
         self.world.put_list(query, objects);
         Ok(())
     }
@@ -229,10 +268,17 @@ impl Session {
             self.world.commands.insert(exec.id.clone(), Some(state));
             return Ok(true);
         }
+        if let Verb::Remote(access, verb) = &action.verb {
+            let outcome = self.remotes.perform(access, key, verb).await;
+            self.world.now = jiff::Timestamp::now();
+            self.world.remote.remove(key);
+            return Ok(self.world.put_outcome(action, outcome));
+        }
         self.follow(interests::of_object(key));
         let result =
             if action.purpose.is_some() { &self.delegate } else { &self.client }.perform(action).await;
         self.world.now = jiff::Timestamp::now();
+        self.cache().inspect(|cache| cache.recent.lock().changed(key));
         let error = match result {
             Ok(written) => {
                 self.learn(key, written.object);

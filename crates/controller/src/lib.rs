@@ -5,6 +5,7 @@
 //! instances and their operations, and those kinds' watches start and stop accordingly.
 
 mod alarms;
+mod metrics;
 mod pass;
 mod queue;
 mod webhook;
@@ -20,6 +21,7 @@ use davit_engine::{Memory, Renders, Rest, World};
 use davit_package::Package;
 use jiff::Timestamp;
 use serde_json::Value;
+use tokio::sync::watch;
 use tokio::task::{Id, JoinError, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -39,6 +41,10 @@ pub struct Options {
     pub builtins: Vec<Arc<Package>>,
     /// Where to serve the admission webhooks, if anywhere.
     pub webhook: Option<Webhook>,
+    /// The image that reads the files of a Pipe task that names none. Empty for the default.
+    pub pipe_image: String,
+    /// Where to serve metrics, if anywhere.
+    pub metrics: Option<std::net::SocketAddr>,
 }
 
 struct Controller {
@@ -54,6 +60,7 @@ struct Controller {
     memories: HashMap<Arc<Owner>, Memory>,
     /// Kept between the passes of a run, and between an Operator's.
     renders: HashMap<Arc<Owner>, Renders>,
+    certificates: watch::Sender<metrics::Certificates>,
 }
 
 /// Runs until dropped, which is safe at any moment. It fails only if it cannot start.
@@ -74,11 +81,27 @@ pub async fn run(client: Client, options: Options) -> Result<std::convert::Infal
         Some(webhook) => Some(webhook::start(&client, &cache, webhook, &options.operators).await?),
         None => None,
     };
+    let (certificates, known) = watch::channel(Default::default());
+    let _metrics = match options.metrics {
+        Some(address) => Some(metrics::start(address, known).await?),
+        None => None,
+    };
     tracing::info!("controller started for {}", client.server());
 
     let (queue, passes, running, alarms, kinds, memories, renders) = Default::default();
-    let mut controller =
-        Controller { client, cache, options, queue, passes, running, alarms, kinds, memories, renders };
+    let mut controller = Controller {
+        client,
+        cache,
+        options,
+        queue,
+        passes,
+        running,
+        alarms,
+        kinds,
+        memories,
+        renders,
+        certificates,
+    };
     // Its pass says whether KUDO's kinds are there to be watched.
     controller.queue.wake(Arc::new(Owner::bridged(kudo::settings())), Instant::now());
     for package in &controller.options.builtins {
@@ -112,6 +135,7 @@ impl Controller {
                 renders: self.renders.remove(&owner).unwrap_or_default(),
                 memory: self.memories.get(&owner).cloned().unwrap_or_default(),
                 operators: self.options.operators.clone(),
+                pipe_image: self.options.pipe_image.clone(),
                 builtin: self.options.builtins.iter().find(|package| package.name == owner.operator).cloned(),
                 ..World::default()
             };
@@ -154,6 +178,12 @@ impl Controller {
         let Some(owner) = self.running.remove(&id) else { return };
         if let Some(rest) = &report.rest {
             self.alarms.set(&owner, rest.until);
+            self.certificates.send_modify(|known| match rest.certificates.is_empty() {
+                // A pass that was cut short says nothing of them.
+                true if rest.retry => {}
+                true => drop(known.remove(&*owner)),
+                false => drop(known.insert(Owner::clone(&owner), rest.certificates.clone())),
+            });
             if rest.memory == Memory::default() {
                 self.memories.remove(&owner);
             } else {

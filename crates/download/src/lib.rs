@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-const CONNECT_TIME: Duration = Duration::from_secs(20);
-const SILENCE_TIME: Duration = Duration::from_secs(60);
+pub const CONNECT_TIME: Duration = Duration::from_secs(20);
+pub const SILENCE_TIME: Duration = Duration::from_secs(60);
 
 pub struct Limits {
     pub bytes: u64,
@@ -25,6 +25,16 @@ pub async fn download(
     limits: Limits,
     mut take: impl FnMut(&[u8]) -> Result<(), String>,
 ) -> Result<Received, String> {
+    download_sized(http, url, limits, |piece, _| take(piece)).await
+}
+
+/// As [`download`]. `take` also gets the whole length, if the server tells it.
+pub async fn download_sized(
+    http: reqwest::ClientBuilder,
+    url: &str,
+    limits: Limits,
+    mut take: impl FnMut(&[u8], Option<u64>) -> Result<(), String>,
+) -> Result<Received, String> {
     let broken = |error: reqwest::Error| chain(&error.without_url());
     let http = http
         .user_agent(concat!("davit/", env!("CARGO_PKG_VERSION")))
@@ -37,15 +47,25 @@ pub async fn download(
         http.get(url).send().await.and_then(|reply| reply.error_for_status()).map_err(broken)?;
 
     let (mut hash, mut bytes) = (Sha256::new(), 0);
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+    let length = response.content_length();
+    loop {
+        let chunk = match response.chunk().await {
+            Ok(Some(chunk)) => chunk,
+            Ok(None) => break,
+            Err(error) => return Err(format!("it was cut short after {bytes} bytes: {}", broken(error))),
+        };
         bytes += chunk.len() as u64;
-        if bytes > limits.bytes {
+        if bytes.max(length.unwrap_or(0)) > limits.bytes {
             return Err(format!("it is longer than {} bytes", limits.bytes));
         }
         hash.update(&chunk);
-        take(&chunk)?;
+        take(&chunk, length)?;
     }
     Ok(Received { bytes, sha256: hex(&hash.finalize()) })
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 pub fn hex(bytes: &[u8]) -> String {

@@ -5,7 +5,7 @@ use davit_api::condition::{STALLED, Standing, Verdict, clip};
 use davit_api::{GroupKind, Object, ObjectKey};
 use serde_json::{Value, json};
 
-use crate::{Memory, World};
+use crate::{Access, Memory, World};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
@@ -27,6 +27,8 @@ pub struct Rest {
     pub operations: Vec<GroupKind>,
     /// Ask again at this time, at the latest.
     pub until: Option<jiff::Timestamp>,
+    /// For an instance: its certificates.
+    pub certificates: Vec<davit_api::Expiry>,
     /// For the next pass.
     pub memory: Memory,
 }
@@ -74,6 +76,8 @@ pub enum Verb {
     },
     /// Starts a command in a pod, and does not wait for it.
     Exec(Exec),
+    /// An apply or a deletion on the API server that the kubeconfig leads to.
+    Remote(Access, Box<Verb>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,6 +86,8 @@ pub struct Exec {
     pub container: String,
     pub arguments: Vec<String>,
     pub stdin: Option<String>,
+    /// How many bytes of the end of each stream to read into memory.
+    pub kept: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,7 +146,11 @@ impl Action {
     /// The write that gives `live` this status and verdict, unless it has them.
     pub(crate) fn status(world: &World, live: &Value, verdict: &Verdict, mut status: Value) -> Option<Self> {
         status.set(&["observedGeneration"], live.generation());
-        status.set(&["conditions"], verdict.conditions(live, world.now));
+        let mut conditions = verdict.conditions(live, world.now);
+        let is_other = |other: &&Value| conditions.iter().all(|own| own["type"] != other["type"]);
+        let others: Vec<_> = status.items(&["conditions"]).iter().filter(is_other).cloned().collect();
+        conditions.extend(others);
+        status.set(&["conditions"], conditions);
         if live["status"] == status {
             return None;
         }

@@ -3,14 +3,16 @@
 use davit_api::ledger::{Entry, EntryState};
 use davit_api::run::StepStatus;
 use davit_api::{GroupKind, Object, ObjectKey, Run, fields, marks};
+use davit_render::recipe::Recipe;
 use davit_render::{Manifest, kinds};
 use serde_json::Value;
 
 use crate::books::Books;
+use crate::certificates::delegation;
 use crate::compose::{compose, make_way, placed};
 use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
-use crate::{Action, Need, Outcome, adopt, jobs, observe, replace, restart, volumes, workload};
+use crate::{Action, Need, Outcome, adopt, certificates, jobs, observe, replace, restart, volumes, workload};
 
 pub(crate) struct Applier<'a, 'w> {
     pub books: &'a mut Books<'w>,
@@ -25,7 +27,7 @@ pub(crate) struct Applier<'a, 'w> {
     pub wanted: &'a [(ObjectKey, &'a Manifest)],
 }
 
-fn allowing(key: &ObjectKey) -> String {
+pub(crate) fn allowing(key: &ObjectKey) -> String {
     format!("by annotating its owner with {}={key}@TOKEN", marks::RECREATE)
 }
 
@@ -90,6 +92,14 @@ impl<'w> Applier<'_, 'w> {
             _ => {}
         }
         let applied = self.status.applied.contains(&key.id());
+        let was_delegated = delegation::is_ending(self.books, key, manifest);
+        if was_delegated && let Some(actions) = delegation::end(self.books, key)? {
+            let waiting = Health::Waiting("being taken from cert-manager".into());
+            return Ok(actions
+                .into_iter()
+                .fold(waiting, |health, action| self.prepare(action, health))
+                .about(key));
+        }
 
         let health = match claim {
             Claim::Absent | Claim::Terminating { .. } if applied && one_off => {
@@ -130,6 +140,13 @@ impl<'w> Applier<'_, 'w> {
                 // A Job that the predecessor made is not run again.
                 let run = [(marks::RUN, self.run.id()), (marks::ATTEMPT, self.attempt())];
                 adopt::claim(self.books, &placed(key, manifest), live, if one_off { &run } else { &[] })?
+            }
+            Claim::Foreign { owner: None }
+                if was_delegated
+                    && let Some(live) = world.object(key)?
+                    && live.annotation(delegation::CERTIFICATE_NAME) == Some(&key.name) =>
+            {
+                self.write(key, manifest, Some(live))?
             }
             Claim::Foreign { owner } => {
                 self.books.retry = true;
@@ -221,6 +238,19 @@ impl<'w> Applier<'_, 'w> {
             (entry.digest, entry.run, entry.step) = applied;
             (entry.borrowed, entry.replacing, entry.replicas) = (0, false, None);
         }
+        if entry.certificate && entry.data {
+            // Others rely on a CA from the moment that it exists.
+            entry.state = EntryState::Standing;
+        }
+        if entry.certificate {
+            // The Secret has passed from Davit to cert-manager, or back, and must not be pruned with its old entry.
+            let other = if key.group.is_empty() {
+                certificates::delegate_of(key)
+            } else {
+                certificates::beside(key, &key.name)
+            };
+            self.books.ledger.inventory.retain(|entry| entry.key != other || !entry.certificate);
+        }
     }
 
     /// Proposes a write that does not count as applying the object.
@@ -234,13 +264,28 @@ impl<'w> Applier<'_, 'w> {
         meanwhile
     }
 
-    fn write(&mut self, key: &ObjectKey, manifest: &Manifest, live: Option<&Value>) -> Result<Health, Need> {
+    fn write(
+        &mut self,
+        key: &ObjectKey,
+        manifest: &Manifest,
+        live: Option<&'w Value>,
+    ) -> Result<Health, Need> {
         let entry = self.record(key, manifest).clone();
         if let Some(loss) = volumes::loss(self.books, &entry)?.filter(|_| !self.run.is_temporary()) {
             return Ok(Health::Blocked(loss));
         }
         let mut object =
             compose(self.books, &entry, manifest, live, entry.borrowed == self.run.spec.sequence)?;
+        let is_pending = |source: &ObjectKey| {
+            self.wanted.iter().any(|(other, _)| other == source)
+                && !self.status.applied.contains(&source.id())
+        };
+        if let Some(source) = certificates::sources(key, &object).into_iter().find(is_pending) {
+            return Ok(Health::Waiting(format!("waits for {source}")));
+        }
+        if let Err(trouble) = certificates::complete(self.books, &entry, &mut object, live)? {
+            return Ok(trouble);
+        }
         if kinds::is_one_off(key.type_name()) {
             jobs::mark(&mut object, &self.run.id(), &self.attempt());
         }
@@ -276,6 +321,7 @@ impl<'w> Applier<'_, 'w> {
     pub fn watch(&mut self, key: &ObjectKey, live: &Value) -> Result<Health, Need> {
         let health = match observe::judge(self.books, live)? {
             Health::Failed(why) => Health::Failed(why + &jobs::last_words(self.books, live)?),
+            Health::Healthy => delegation::watch(self.books, live)?,
             health => health,
         };
         if health == Health::Healthy && key.type_name() == ("apps", "StatefulSet") && !self.run.is_temporary()
@@ -299,6 +345,10 @@ impl<'w> Applier<'_, 'w> {
 pub(crate) fn note_data(entry: &mut Entry, object: &Value, is_generated: bool) {
     entry.keep = object.annotation(marks::KEEP) == Some("true");
     entry.data |= kinds::holds_data(entry.key.type_name()) || is_generated;
+    let recipe = Recipe::of(object);
+    entry.certificate = recipe.is_some();
+    entry.data |= entry.key.group.is_empty()
+        && recipe.as_ref().and_then(Recipe::certificate).is_some_and(|c| c.keeps_key());
     if entry.key.type_name() == ("apps", "StatefulSet") {
         let claims = object.items(&["spec", "volumeClaimTemplates"]).iter().map(Object::name);
         let new: Vec<_> = claims.filter(|name| !entry.claims.iter().any(|known| known == name)).collect();

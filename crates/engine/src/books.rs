@@ -10,12 +10,14 @@ use std::sync::Arc;
 use davit_api::condition::{Verdict, clip};
 use davit_api::ledger::Failure;
 use davit_api::run::{Cause, State};
-use davit_api::{InstanceStatus, Ledger, Object, Owner, Request, Run, marks};
+use davit_api::{Arguments, InstanceStatus, Ledger, Object, Owner, Request, Run, marks};
 use davit_package::{Package, Predecessor};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::action::finalizer_patch;
+use crate::certificates::upkeep;
+use crate::health::Health;
 use crate::mask::Mask;
 use crate::{Action, Decision, Event, Memory, Need, Query, Rest, Verb, World, operations, outputs, spare};
 
@@ -45,6 +47,10 @@ pub(crate) struct Books<'w> {
     /// Whose objects the run under way may adopt.
     pub predecessors: &'w [Predecessor<String>],
     pub mask: Mask,
+    /// The references that could be read, without their secret parts.
+    pub references: Arguments,
+    /// How the certificates are, once they have been looked at.
+    pub tended: Option<Health>,
 }
 
 pub(crate) enum Opened<'w> {
@@ -153,6 +159,8 @@ impl<'w> Books<'w> {
             package: None,
             predecessors: &[],
             mask: Mask::new(owner),
+            references: Arguments::new(),
+            tended: None,
         };
 
         let behind = own.map_or(0, |own| own.revision) < books.ledger.revision;
@@ -350,12 +358,16 @@ impl<'w> Books<'w> {
             version: Some(version.clone()).filter(|version| !version.is_empty()),
             plan: self.runs.last().map(|run| run.spec.plan.clone()),
             plan_execution: self.runs.last().map(|run| run.name.clone()),
+            certificates: upkeep::expiries(&self)?,
             ..InstanceStatus::default()
         };
         outputs::fill(&self, &mut status, &mut verdict)?;
+        let (certificates, mut status) = (status.certificates.clone(), json!(status));
+        crate::status::extend(&self, &verdict, &mut status)?;
         let Self { retry, until, memory, .. } = self;
-        let rest = Rest { retry, until, memory, running: self.run.is_some(), ..Rest::default() };
-        Ok(Action::status(self.world, self.object, &verdict, json!(status))
+        let rest =
+            Rest { retry, until, memory, certificates, running: self.run.is_some(), ..Rest::default() };
+        Ok(Action::status(self.world, self.object, &verdict, status)
             .map_or(Decision::Rest(rest), Decision::one))
     }
 }

@@ -24,6 +24,15 @@ pub(crate) fn placed(key: &ObjectKey, manifest: &Manifest) -> Value {
     object
 }
 
+/// A Secret's key that was derived from randomness keeps its stored value.
+pub(crate) fn keep_generated(object: &mut Value, manifest: &Manifest, live: Option<&Value>) {
+    for name in &manifest.generated {
+        if let Some(stored) = live.and_then(|live| live["data"].get(name)) {
+            object.set(&["data", name], stored.clone());
+        }
+    }
+}
+
 /// Unless it `insists`, as an operation does, the fields that the package yields stay with whoever has them.
 pub(crate) fn compose(
     books: &Books,
@@ -34,11 +43,7 @@ pub(crate) fn compose(
 ) -> Result<Value, Need> {
     let mut object = placed(&entry.key, manifest);
     ownership::mark(&mut object, books.owner, live);
-    for name in &manifest.generated {
-        if let Some(stored) = live.and_then(|live| live["data"].get(name)) {
-            object.set(&["data", name], stored.clone());
-        }
-    }
+    keep_generated(&mut object, manifest, live);
     if let Some(live) = live.filter(|_| !insists) {
         for path in manifest.object.annotation(marks::YIELD).unwrap_or_default().split(',').map(str::trim) {
             leave(&mut object, live, path);

@@ -6,20 +6,28 @@ use davit_api::run::{Cause, Inputs, State};
 use davit_api::{DeletionPolicy, GroupKind, Instance, Object, marks};
 use davit_package::CLEANUP;
 use davit_render::kinds;
+use serde_json::{Value, json};
 
-use crate::action::finalizer_patch;
 use crate::books::{Books, delete_runs};
 use crate::health::{self, Health};
 use crate::remove::{Data, Remover};
 use crate::select::{Choice, input_set, same};
 use crate::target::{self, Target};
-use crate::{Action, Need, drift, jobs, ongoing, progress, spare, start, volumes};
+use crate::{
+    Action, Event, Need, children, drift, jobs, ongoing, progress, references, remote, spare, start, volumes,
+};
 
 const PURPOSE: &str = "deletion";
 
 pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict, Need> {
     let policy = instance.settings.deletion_policy;
-    let cleanup = cleanup_target(books, instance)?;
+    let mut cleanup = cleanup_target(books, instance)?;
+    // Nothing can be expected to work without it, and its loss must not block the deletion.
+    let lost =
+        cleanup.as_mut().map(|target| references::refresh(books, target)).transpose()?.and_then(Result::err);
+    let cleanup = cleanup.filter(|target| {
+        lost.is_none() && target.package.plans.contains_key(CLEANUP) && !books.ledger.cleaned
+    });
     if let Some(run) = books.run.clone() {
         let inputs = books.ledger.running.clone().unwrap_or_default();
         let (state, why) = match &cleanup {
@@ -71,6 +79,14 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
     // From here on objects go, so there is no way back to `cleanup`.
     if !books.ledger.cleaned && books.ledger.has_begun() {
         (books.ledger.cleaned, books.milestone) = (true, true);
+        let skipped =
+            lost.iter().map(|why| Event::warning("CleanupSkipped", format!("cleanup is skipped, as {why}")));
+        books.events.extend(skipped);
+    }
+    let skips =
+        (books.object.annotation(marks::SKIP_CLEANUP) == Some("true")).then(|| "cleanup is skipped".into());
+    if let Some(why) = lost.or(skips) {
+        remote::abandon(books, &books.ledger.remote.clone(), &why);
     }
     match if policy == DeletionPolicy::Orphan { Health::Healthy } else { remove_inventory(books, policy)? } {
         Health::Healthy => {}
@@ -83,11 +99,13 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
     if books.ledger.succession.is_some() {
         books.writes.extend(spare::remove(books)?);
     }
-    if books.object.has_finalizer(marks::CLEANUP_FINALIZER) {
-        books.writes.push(Action::patch(
-            books.object,
-            finalizer_patch(books.object, marks::CLEANUP_FINALIZER, false),
-        ));
+    let served = inherited_finalizers(books)?;
+    let all = books.object.items(&["metadata", "finalizers"]);
+    let is_others =
+        |name: &&Value| *name != marks::CLEANUP_FINALIZER && !served.iter().any(|own| *name == own);
+    let others: Vec<_> = all.iter().filter(is_others).collect();
+    if others.len() < all.len() {
+        books.writes.push(Action::patch(books.object, json!({"metadata": {"finalizers": others}})));
     }
     Ok(Verdict::waiting(
         "Deleting",
@@ -95,12 +113,27 @@ pub(crate) fn advance(books: &mut Books, instance: &Instance) -> Result<Verdict,
     ))
 }
 
-/// What to run `cleanup` with, if it is to run. A spec that cannot be used must not prevent a deletion,
+/// The finalizers of a predecessor that the instance has, and that its package serves.
+fn inherited_finalizers(books: &Books) -> Result<Vec<String>, Need> {
+    let Books { world, owner, object, ledger, .. } = books;
+    if object.items(&["metadata", "finalizers"]).iter().all(|name| name == marks::CLEANUP_FINALIZER) {
+        return Ok(Vec::new());
+    }
+    let package = target::followed(world, owner, object, Some(ledger))?;
+    Ok(package
+        .iter()
+        .flat_map(|package| &package.api.finalizers)
+        .filter(|name| object.has_finalizer(name))
+        .cloned()
+        .collect())
+}
+
+/// What to run `cleanup` with, or to reach other API servers with, unless neither is to be done. A spec that cannot be used must not prevent a deletion,
 /// so the last run's inputs stand in for it.
 fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, Need> {
     let Books { world, owner, object, ledger, .. } = books;
-    if ledger.cleaned
-        || !ledger.has_begun()
+    if ledger.cleaned && ledger.remote.is_empty()
+        || !ledger.has_begun() && inherited_finalizers(books)?.is_empty()
         || instance.settings.deletion_policy == DeletionPolicy::Orphan
         || object.annotation(marks::SKIP_CLEANUP) == Some("true")
     {
@@ -110,7 +143,8 @@ fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, 
         match (target::assume(world, owner, object, instance, ledger, &books.runs)?, books.runs.last()) {
             (Ok(target), _) => Some(target),
             (Err(_), Some(run)) => {
-                let Inputs { version, arguments, secrets, external, cluster, .. } = run.spec.inputs.clone();
+                let Inputs { version, arguments, secrets, external, cluster, references, .. } =
+                    run.spec.inputs.clone();
                 target::package(world, owner, &version)?.ok().map(|package| Target {
                     inputs: ledger
                         .running
@@ -121,46 +155,65 @@ fn cleanup_target(books: &Books, instance: &Instance) -> Result<Option<Target>, 
                     secrets,
                     external,
                     cluster,
+                    references,
                     generated: Vec::new(),
                     pinned: ledger.pinned.clone(),
                 })
             }
             (Err(_), None) => None,
         };
-    let Some(target) = target.filter(|target| target.package.plans.contains_key(CLEANUP)) else {
+    let Some(target) =
+        target.filter(|target| target.package.plans.contains_key(CLEANUP) || !ledger.remote.is_empty())
+    else {
         return Ok(None);
     };
     // A terminating namespace takes no new objects, not even the run.
     let namespace = world.object(&GroupKind::new("", "Namespace").named("", owner.home()))?;
-    Ok(namespace.is_some_and(|namespace| !namespace.is_terminating()).then_some(target))
+    Ok((ledger.cleaned || namespace.is_some_and(|namespace| !namespace.is_terminating())).then_some(target))
 }
 
-/// Custom resources go first, while whatever serves their finalizers still runs. Data goes last.
-fn wave(entry: &Entry) -> u8 {
-    match () {
-        () if entry.data => 2,
-        () if kinds::is_custom(&entry.key.group) => 0,
-        () => 1,
-    }
+/// The entries that go together, in order. Custom resources go first, while whatever serves their finalizers still
+/// runs. Children go one by one, the latest first: after the pods that rely on them, and before the configuration
+/// that they rely on. The last wave is the data.
+fn waves(entries: &[Entry]) -> Vec<Vec<&Entry>> {
+    let has_children = entries.iter().any(children::is_child);
+    let rank = |entry: &Entry| match entry.key.type_name() {
+        _ if entry.data => 4,
+        _ if children::is_child(entry) => 2,
+        (group, _) if kinds::is_custom(group) => 0,
+        kind if kinds::pod_template(kind).is_some() || kinds::is_one_off(kind) || !has_children => 1,
+        _ => 3,
+    };
+    let ranked = |wanted| entries.iter().rev().filter(|entry| rank(entry) == wanted).collect::<Vec<_>>();
+    let singly = ranked(2).into_iter().map(|child| vec![child]);
+    [ranked(0), ranked(1)].into_iter().chain(singly).chain([ranked(3), ranked(4)]).collect()
 }
 
 fn remove_inventory(books: &mut Books, policy: DeletionPolicy) -> Result<Health, Need> {
+    // First, as the way there may be among the rest.
+    let elsewhere = remote::remove(books, |_| true, policy == DeletionPolicy::Delete)?;
+    if elsewhere != Health::Healthy {
+        return Ok(elsewhere);
+    }
     let entries = books.ledger.inventory.clone();
     books.world.require(entries.iter().map(|entry| &entry.key), Need::Objects)?;
     let data = if policy == DeletionPolicy::Delete { Data::Delete } else { Data::Leave };
     let mut health = Health::Healthy;
-    for now in 0..=2 {
+    let waves = waves(&entries);
+    for (now, wave) in waves.iter().enumerate() {
         let mut all = Vec::new();
-        for entry in entries.iter().rev() {
-            if wave(entry) == now {
-                let mut remover = Remover { books, purpose: PURPOSE };
+        for entry in wave {
+            let bequest = children::bequeath_deletion(books, entry)?.filter(|_| data == Data::Delete);
+            let mut remover = Remover { books, purpose: PURPOSE };
+            all.push(match bequest {
+                Some(patch) => remover.propose(patch),
                 // Clearing up after an adoption that failed must not cost the predecessor its objects.
-                all.push(match entry.on_trial {
-                    true => remover.give_up(&entry.key, data)?,
-                    false => remover.remove(&entry.key, data)?,
-                });
-            }
-            if now == 2 && data == Data::Delete {
+                None if entry.on_trial => remover.give_up(&entry.key, data)?,
+                None => remover.remove(&entry.key, data)?,
+            });
+        }
+        if now + 1 == waves.len() && data == Data::Delete {
+            for entry in entries.iter().rev() {
                 all.extend(remove_claims(books, entry)?);
             }
         }

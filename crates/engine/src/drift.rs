@@ -13,7 +13,7 @@ use crate::compose::{compose, make_way};
 use crate::health::Health;
 use crate::inputs::Thawed;
 use crate::ownership::{self, Claim};
-use crate::{Action, Event, Need, Outcome, volumes};
+use crate::{Action, Event, Need, Outcome, certificates, volumes};
 
 const PURPOSE: &str = "repair";
 const PREPARE: &str = "repair/prepare";
@@ -23,7 +23,7 @@ const WITHIN: SignedDuration = SignedDuration::from_secs(60);
 
 /// Whether it is Davit's to keep as it was applied.
 fn is_kept_right(entry: &Entry) -> bool {
-    entry.run > 0 && !entry.operation && !kinds::is_one_off(entry.key.type_name())
+    entry.run > 0 && !entry.operation && !entry.piped && !kinds::is_one_off(entry.key.type_name())
 }
 
 fn entries(books: &Books, test: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, Need> {
@@ -148,6 +148,9 @@ fn repair_one(books: &mut Books, entry: &Entry) -> Result<Health, Need> {
     };
 
     let mut object = compose(books, entry, manifest, live, false)?;
+    if let Err(trouble) = certificates::complete(books, entry, &mut object, live)? {
+        return Ok(trouble);
+    }
     if let Some(live) = live {
         if !others.is_empty() && object.annotation(marks::DIGEST) != live.annotation(marks::DIGEST) {
             // Its other holders have agreed on other content.
@@ -188,7 +191,7 @@ pub(crate) fn repaired(key: &ObjectKey, was_there: bool) -> Event {
 
 /// What was applied. If that run or its version has gone, any plan will do that gives the very same object from
 /// the inputs that stand.
-fn manifest<'w>(books: &Books<'w>, entry: &Entry) -> Result<Option<&'w Manifest>, Need> {
+pub(crate) fn manifest<'w>(books: &Books<'w>, entry: &Entry) -> Result<Option<&'w Manifest>, Need> {
     let is_it = |manifest: &&Manifest| {
         let key = manifest.object.key();
         (key.type_name(), &key.name) == (entry.key.type_name(), &entry.key.name)

@@ -15,11 +15,13 @@ use crate::mask::Mask;
 use crate::vault::decoded;
 use crate::{Action, Exec, Execution, Need, Query, Verb, observe};
 
+/// How much of the end of each stream is read, and masked.
+const READ: usize = 64 << 10;
 /// How much of each stream is kept: the first while the run holds less than the second in all, then the third.
 const KEPT: usize = 4 << 10;
 const KEPT_IN_ALL: usize = 192 << 10;
 const KEPT_AT_LEAST: usize = 100;
-const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(3);
+pub(crate) const LOOK_AGAIN: SignedDuration = SignedDuration::from_secs(3);
 
 pub(crate) fn tail(text: &str, most: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(most))..]
@@ -122,7 +124,7 @@ fn in_pod(
         None if !is_running(pod) => Health::Waiting("the pod is not running".into()),
         None => {
             let (arguments, stdin) = (command.arguments.clone(), command.stdin.clone());
-            let exec = Exec { id: id.into(), container: container.into(), arguments, stdin };
+            let exec = Exec { id: id.into(), container: container.into(), arguments, stdin, kept: READ };
             books.late_writes.push(Action::new(pod.key(), Verb::Exec(exec)).purpose(id));
             Health::Waiting("running".into())
         }

@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 
 use davit_api::ledger::{Entry, EntryState};
+use davit_api::run::State;
 use davit_api::{DeletionPolicy, Instance, Object, ObjectKey, Owner, Run};
-use davit_render::{Manifest, RenderedPlan, kinds};
+use davit_render::{Manifest, RenderedPlan, Work, kinds};
 use serde_json::Value;
 
 use crate::books::{Books, Opened};
+use crate::inputs::Thawed;
 use crate::ownership::{self, Claim};
 use crate::remove::{Data, is_left_by_another};
-use crate::{Need, Query, World, adopt, apply, progress};
+use crate::{Need, Query, World, adopt, apply, progress, retire};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
@@ -142,9 +144,12 @@ pub fn forecast_plan(
                 prospects.push(Prospect { fate, key, note });
             }
         }
+        for (_, _, work) in plan.plan.tasks() {
+            prospects.extend(reach(&books, work)?);
+        }
         let Some(all) = all else { return Ok(prospects) };
         let mut wanted =
-            all.iter().flat_map(RenderedPlan::applied).map(place).collect::<Result<HashSet<_>, _>>()?;
+            all.iter().flat_map(RenderedPlan::wanted).map(place).collect::<Result<HashSet<_>, _>>()?;
         wanted.insert(owner.seed_key());
         for entry in books
             .ledger
@@ -158,6 +163,72 @@ pub fn forecast_plan(
         }
         Ok(prospects)
     })
+}
+
+/// What a task would do to objects that are not in the inventory.
+fn reach(books: &Books, work: &Work) -> Result<Vec<Prospect>, Need> {
+    let mut prospects = Vec::new();
+    if let Work::Retire(task) = work {
+        let note = if task.orphan { "a predecessor's; what it owns stays" } else { "a predecessor's" };
+        for key in retire::keys(books, task)? {
+            if books.world.object(&key)?.is_some_and(|live| retire::reaches(task, live)) {
+                prospects.push(Prospect { fate: Fate::Delete, key, note: note.into() });
+            }
+        }
+    } else if let Work::Pipe(pipeline) = work {
+        for key in pipeline.outlets.iter().map(|outlet| outlet.manifest.object.key()) {
+            let (fate, note) =
+                arrival(books, &key, &ownership::classify(books.world.object(&key)?, books.owner));
+            let note = match fate {
+                Fate::Create => format!("by the Pipe task {}", pipeline.task),
+                Fate::Update if pipeline.each_time => format!("by the Pipe task {}", pipeline.task),
+                Fate::Update => format!("only if the pod of the Pipe task {} changes", pipeline.task),
+                _ => note,
+            };
+            prospects.push(Prospect { fate, key, note });
+        }
+    } else if let Work::Remote(task) = work {
+        let note = format!("at the server of Secret/{}{}", task.server.secret, task.server.path);
+        let fate = if task.delete { Fate::Delete } else { Fate::Update };
+        prospects.extend(task.manifests.iter().map(|m| Prospect {
+            fate,
+            key: m.object.key(),
+            note: note.clone(),
+        }));
+    }
+    Ok(prospects)
+}
+
+/// What the instance's run has yet to do.
+pub fn forecast_run(
+    world: &World,
+    owner: &Owner,
+    object: &Value,
+) -> Result<Result<Vec<Prospect>, String>, Need> {
+    let runs = Run::all_of(owner, world.list(&Query::runs(owner))?);
+    let Opened::Books(books) = Books::open(world, owner, object, runs)? else {
+        return Ok(Err(format!(
+            "the controller is bringing the records of {} up to date; try again",
+            owner.key
+        )));
+    };
+    let Some(run) = books.runs.iter().rfind(|run| !run.state().has_ended()) else {
+        return Ok(Err(format!("{} has no run under way", owner.key)));
+    };
+    let inputs = match Thawed::of(&books, run)? {
+        Ok(inputs) => inputs,
+        Err(verdict) => return Ok(Err(verdict.message)),
+    };
+    let mut rest = match inputs.render(world)? {
+        Ok(rendered) => RenderedPlan::clone(rendered),
+        Err(error) => return Ok(Err(books.mask.text(&error.to_string()))),
+    };
+    for (phase, status) in rest.plan.phases.iter_mut().zip(&run.status.phases) {
+        let is_done =
+            |name: &str| status.steps.iter().any(|s| s.name == name && s.progress.state == State::Succeeded);
+        phase.steps.retain(|step| !is_done(&step.name));
+    }
+    forecast_plan(world, owner, object, &rest, None)
 }
 
 /// What releasing an instance would do, or else deleting it.

@@ -86,7 +86,7 @@ pub(crate) fn terminating(object: &Value) -> Health {
     })
 }
 
-fn by_status(type_name: (&str, &str), object: &Value) -> Health {
+pub(crate) fn by_status(type_name: (&str, &str), object: &Value) -> Health {
     let check = match type_name {
         ("apps", "Deployment") => deployment,
         ("apps", "StatefulSet") => stateful_set,
@@ -96,8 +96,11 @@ fn by_status(type_name: (&str, &str), object: &Value) -> Health {
         ("", "Pod") => return pod(object),
         ("", "Service") => return service(object),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => return definition(object),
-        ("kudo.dev", "Instance") if object.condition(READY).is_none() => {
-            return Waiting("not started yet".into());
+        ("kudo.dev" | davit_api::GROUP, "Instance") => return instance(object),
+        davit_render::CERT_MANAGER
+            if object.annotation(davit_api::marks::RECIPE).is_some() && object.condition(READY).is_none() =>
+        {
+            return Waiting("cert-manager has yet to issue it".into());
         }
         ("policy", "PodDisruptionBudget") | ("autoscaling", "HorizontalPodAutoscaler") => return Healthy,
         _ if object.at(&["status", "observedGeneration"]).is_null() => return by_conditions(object),
@@ -257,6 +260,20 @@ fn claim(world: &World, object: &Value) -> Result<Health, Need> {
             None => Waiting(format!("not bound, and there is no storage class {name}")),
         },
     })
+}
+
+/// A child fails its parent if nothing but a change or a retry can help it.
+fn instance(object: &Value) -> Health {
+    const FINAL: [&str; 5] =
+        ["PlanFailed", "PlanCancelled", "RolledBack", "InvalidArguments", "PlanInFatalError"];
+    let Some(ready) = object.condition(READY) else { return Waiting("not started yet".into()) };
+    if ready["observedGeneration"].as_i64().is_some_and(|seen| seen < object.generation()) {
+        return Waiting("its controller has yet to see the change".into());
+    }
+    match object.holds(STALLED).into_iter().chain([ready]).find(|it| FINAL.contains(&it.text(&["reason"]))) {
+        Some(failure) => Failed(explain(failure)),
+        None => by_conditions(object),
+    }
 }
 
 fn by_conditions(object: &Value) -> Health {

@@ -9,6 +9,7 @@ use davit_api::{Instance, Ledger, Object};
 use davit_render::kinds;
 
 use crate::books::{Books, delete_runs};
+use crate::certificates::upkeep;
 use crate::health::Health;
 use crate::ownership::{self, Claim};
 use crate::remove::{Data, Remover};
@@ -38,6 +39,7 @@ fn health(books: &Books) -> Result<Health, Need> {
             | Claim::Terminating { live, .. } => observe::judge(books, live)?,
             // A Pod that has done its work may be collected.
             Claim::Absent if kinds::is_one_off(key.type_name()) => Health::Healthy,
+            Claim::Absent if entry.piped => Health::Blocked(crate::pipe::missing(entry)),
             Claim::Absent if *data => Health::Blocked(apply::lost(key)),
             Claim::Absent if entry.run == 0 && !entry.legacy => Health::Waiting(format!(
                 "{key} is missing; KUDO made it, so ask for the plan that applies it, such as deploy"
@@ -71,7 +73,8 @@ pub(crate) fn watch_over(books: &mut Books, instance: &Instance) -> Result<Verdi
     let health = health(books)?;
     if !instance.settings.paused {
         // A ConfigMap that was edited by hand is put right before its consumers would roll for it.
-        let mut trouble = drift::repair(books)?;
+        let (proposed, certificates) = (books.proposed(), upkeep::tend(books)?);
+        let mut trouble = if books.proposed() > proposed { certificates } else { drift::repair(books)? };
         if trouble == Health::Healthy {
             roll(books, health == Health::Healthy)?;
             trouble = prune::prune(books)?;

@@ -13,7 +13,7 @@ use crate::books::Books;
 use crate::select::{imprint, input_set, outputs_print, unsealed};
 use crate::target::{self, Checked, Target, checked, stalled};
 use crate::vault::{Keys, Vault};
-use crate::{Need, World};
+use crate::{Need, World, references};
 
 /// The values behind a set's fingerprints, and whether all were found. A set can mix those of several runs,
 /// but each run holds both its own and those that stood before it.
@@ -68,9 +68,25 @@ pub(crate) fn target_of(books: &Books, set: &InputSet) -> Result<Option<Target>,
         books.runs.iter().rev().map(|run| &run.spec.inputs.cluster).find(|o| outputs_print(o) == set.cluster);
     let (whole, cluster) =
         (whole && (outputs.is_some() || set.cluster.is_empty()), outputs.cloned().unwrap_or_default());
-    let (inputs, pinned) = (input_set(&package, &arguments, &secrets, &cluster), books.ledger.pinned.clone());
+    let all = books.runs.iter().rev().map(|run| &run.spec.inputs.references);
+    let references =
+        all.into_iter().find(|all| references::digests(all) == set.references).cloned().unwrap_or_default();
+    let (mut inputs, pinned) =
+        (input_set(&package, &arguments, &secrets, &cluster), books.ledger.pinned.clone());
+    inputs.references = references::digests(&references);
+    let whole = whole && inputs.references == set.references;
     let (external, generated) = Default::default();
-    Ok(whole.then_some(Target { package, arguments, secrets, external, generated, pinned, cluster, inputs }))
+    Ok(whole.then_some(Target {
+        package,
+        arguments,
+        secrets,
+        external,
+        generated,
+        pinned,
+        cluster,
+        references,
+        inputs,
+    }))
 }
 
 /// A run's inputs with their secret values.
@@ -98,17 +114,19 @@ impl Thawed {
             return stalled("DataMissing", crate::apply::lost(&books.owner.seed_key()));
         }
         let value = |key: &String| vault.and_then(|vault| vault.value(key));
+        let lost = |key: &str| {
+            let secret = books.owner.seed_key();
+            stalled("DataMissing", format!("{secret} has lost its key {key}, an input of {}", run.name))
+        };
         let mut arguments = inputs.arguments.clone();
         for (name, key) in &inputs.secrets {
-            let Some(value) = value(key) else {
-                let secret = books.owner.seed_key();
-                return stalled(
-                    "DataMissing",
-                    format!("{secret} has lost its key {key}, an input of {}", run.name),
-                );
-            };
+            let Some(value) = value(key) else { return lost(key) };
             arguments.insert(name.clone(), value);
         }
+        let references = match references::thaw(&inputs.references, vault.as_ref()) {
+            Ok(references) => Some(references),
+            Err(key) => return lost(key),
+        };
         let previous = inputs.previous.as_ref().map(|previous| {
             let secrets =
                 previous.secrets.iter().map(|(name, key)| (name.clone(), value(key).unwrap_or(Value::Null)));
@@ -142,6 +160,8 @@ impl Thawed {
             members: run.status.members.clone(),
             survey: false,
             cluster: Some(inputs.cluster.clone()),
+            references,
+            given: Arguments::new(),
             inherited: crate::succession::inherited(&books.ledger),
         };
         let id = digest(&json!([run.name, run.package_version(), inputs, context.seed]));

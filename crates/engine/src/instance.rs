@@ -5,6 +5,7 @@ use davit_api::{Instance, Ledger, Object, Owner, Request, Run};
 use serde_json::Value;
 
 use crate::books::{Books, Opened, delete_runs, history};
+use crate::certificates::upkeep;
 use crate::select::{same, select};
 use crate::target::{self, Target};
 use crate::vault::Vault;
@@ -63,7 +64,11 @@ pub(crate) fn decide(world: &World, owner: &Owner) -> Result<Decision, Need> {
         }
         Ok(instance) if adopt::gives_up(object, &books.ledger) => adopt::release(&mut books, instance)?,
         Ok(instance) if object.is_terminating() => deletion::advance(&mut books, &instance)?,
-        Ok(instance) => steer(&mut books, &instance)?,
+        Ok(instance) if instance.settings.paused => steer(&mut books, &instance)?,
+        Ok(instance) => {
+            let verdict = steer(&mut books, &instance)?;
+            upkeep::look_after(&mut books, verdict)?
+        }
     };
     books.close(&verdict)
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 const SHORTEST: usize = 4;
 
 #[derive(Clone)]
-pub(crate) struct Mask {
+pub struct Mask {
     /// The longest first, so that one which holds another is hidden whole.
     forms: Vec<String>,
     /// What shows in any case, so that a value within it is no secret.

@@ -1,6 +1,7 @@
 //! A package's CEL over live objects: Wait tasks and health rules.
 
-use davit_api::{GroupKind, Object, ObjectKey, fields};
+use davit_api::run::State;
+use davit_api::{GroupKind, Ledger, Object, ObjectKey, Owner, Run, fields};
 use davit_package::{HealthRule, Rule, text_of};
 use davit_render::Check;
 use serde_json::{Value, json};
@@ -8,6 +9,9 @@ use serde_json::{Value, json};
 use crate::Need;
 use crate::books::Books;
 use crate::health::{self, Health};
+
+/// How much of another object's message a Wait repeats.
+const MAX_QUOTED: usize = 100;
 
 /// The key of an object that a package names, if its kind is served.
 pub(crate) fn locate(books: &Books, kind: &GroupKind, name: &str) -> Result<Option<ObjectKey>, Need> {
@@ -58,12 +62,43 @@ pub(crate) fn check(books: &mut Books, check: &Check) -> Result<Health, Need> {
     let live = books.world.source(&key)?;
     let mut variables = check.variables.clone();
     variables.set(&["object"], live.map(shown));
+    let rules = [Some(&check.until), check.fail_when.as_ref()];
+    let mut said = String::new();
+    if let Some(live) = live.filter(|_| rules.iter().flatten().any(|rule| rule.expression.mentions("state")))
+    {
+        let health = judge(books, live)?;
+        variables.set(&["state"], state(books, live, &health)?);
+        said = health.message().strip_prefix(&format!("{key}: ")).unwrap_or_default().into();
+    }
     let health = match (holds(check.fail_when.as_ref(), &variables), until(&check.until, &variables)) {
         (Some(rule), _) => Health::Failed(format!("failed, as {}", source(rule))),
         (None, Health::Waiting(_)) if live.is_none() => Health::Waiting("does not exist yet".into()),
+        // No more than that, as instances that wait for each other would quote each other without end.
+        (None, Health::Waiting(why)) if !said.is_empty() && !said.contains("waits until") => {
+            let more = if said.chars().nth(MAX_QUOTED).is_some() { "…" } else { "" };
+            Health::Waiting(format!("{why} (it says: {said:.MAX_QUOTED$}{more})"))
+        }
         (None, health) => health,
     };
     Ok(health.about(key))
+}
+
+/// How far an object has come. All but `ready` is about instances.
+fn state(books: &Books, live: &Value, health: &Health) -> Result<Value, Need> {
+    let owner = Owner { operator: String::new(), key: live.key() };
+    let ledger = Ledger::read(live, &owner).ok().flatten().unwrap_or_default();
+    let run = match live.text(&["status", "planExecution"]) {
+        "" => None,
+        name => books.world.source(&GroupKind::run().named(owner.home(), name))?.and_then(Run::read),
+    };
+    let phases =
+        run.iter().flat_map(|run| &run.status.phases).filter(|p| p.progress.state == State::Succeeded);
+    Ok(json!({
+        "ready": *health == Health::Healthy,
+        "deployed": ledger.settled.is_some(),
+        "plan": run.as_ref().map_or("", |run| &run.spec.plan),
+        "phases": phases.map(|phase| &phase.name).collect::<Vec<_>>(),
+    }))
 }
 
 /// An object's health, by the package's rule for its kind if there is one.

@@ -31,7 +31,7 @@ fn read<'w>(
     Ok(live.flatten().ok_or_else(|| format!("there is no {}/{name}", reference.kind.kind)))
 }
 
-fn fits(kind: ParameterType, value: &Value) -> bool {
+pub(crate) fn fits(kind: ParameterType, value: &Value) -> bool {
     match kind {
         ParameterType::Integer => value.is_i64(),
         ParameterType::Number => value.is_number(),
@@ -54,6 +54,10 @@ fn reads_a_secret(books: &Books, output: &Output, variables: &Value, value: &Val
     books.mask.hide(&mut blind["object"]);
     blind.set(&["object", "metadata", "name"], variables["object"].name());
     output.value.expression.evaluate(&blind).as_ref() != Ok(value)
+}
+
+fn missing(output: &str) -> String {
+    format!("the output {output} is missing: ")
 }
 
 /// The outputs that have a value, and why each other has none.
@@ -90,7 +94,7 @@ pub(crate) fn evaluate(
             }
             Err(error) => absence.unwrap_or(error),
         };
-        faults.push(books.mask.text(&format!("the output {} is missing: {fault}", output.name)));
+        faults.push(missing(&output.name) + &books.mask.text(&fault));
     }
     Ok((outputs, faults))
 }
@@ -99,10 +103,25 @@ pub(crate) fn evaluate(
 pub(crate) fn fill(books: &Books, status: &mut InstanceStatus, verdict: &mut Verdict) -> Result<(), Need> {
     let wanted = books.package.as_ref().is_some_and(|p| !p.outputs.is_empty() || p.shape.scale.is_some());
     let run = books.find_run(books.ledger.settled_by).or(books.runs.last()).filter(|_| wanted);
-    let Some(Ok(inputs)) = run.map(|run| Thawed::of(books, run)).transpose()? else { return Ok(()) };
+    // Others read the outputs, and would roll their pods for one that is away during a repair.
+    let former = || books.object["status"]["outputs"].as_object().into_iter().flatten();
+    let inputs = match run.map(|run| Thawed::of(books, run)).transpose()? {
+        Some(Ok(inputs)) => inputs,
+        Some(Err(_)) => {
+            status.outputs.extend(former().map(|(name, value)| (name.clone(), value.clone())));
+            return Ok(());
+        }
+        None => return Ok(()),
+    };
 
     let faults;
     (status.outputs, faults) = evaluate(books, &inputs, &inputs.package.outputs, Value::Null)?;
+    if verdict.standing != Standing::Ready {
+        let is_away = |name: &str| faults.iter().any(|fault| fault.starts_with(&missing(name)));
+        status
+            .outputs
+            .extend(former().filter(|(name, _)| is_away(name)).map(|(n, v)| (n.clone(), v.clone())));
+    }
     if verdict.standing == Standing::Ready && !faults.is_empty() {
         verdict.message = clip(&format!("{}; {}", verdict.message, faults.join("; ")));
     }

@@ -13,7 +13,7 @@ use crate::inputs::Thawed;
 use crate::select::Attempt;
 use crate::step::Stepper;
 use crate::vault::Vault;
-use crate::{Need, World, outputs, prune, restart};
+use crate::{Need, World, children, outputs, prune, restart};
 
 pub(crate) const AWAITING_APPROVAL: &str = "AwaitingApproval";
 
@@ -94,8 +94,8 @@ impl Runner<'_> {
         let name = &self.run.spec.plan;
         let health = match self.inputs.render(books.world)? {
             Err(error) => Health::Failed(error.to_string()),
-            Ok(rendered) => match rendered.unsupported() {
-                Some(reason) => Health::Failed(reason.into()),
+            Ok(rendered) => match self.obstacle(books.world, rendered)? {
+                Some(reason) => Health::Failed(reason),
                 None => {
                     rendered.warnings.iter().for_each(|warning| books.warn(warning));
                     books.predecessors = &rendered.predecessors;
@@ -133,6 +133,14 @@ impl Runner<'_> {
                 failed(name, message)
             }
         })
+    }
+
+    /// Why the plan must not start.
+    fn obstacle(&self, world: &World, rendered: &RenderedPlan) -> Result<Option<String>, Need> {
+        match rendered.unsupported() {
+            None if self.run.state() == State::Pending => children::cycle(world, &self.inputs.package),
+            reason => Ok(reason.map(String::from)),
+        }
     }
 
     fn phases(&self, books: &mut Books, rendered: &RenderedPlan, draining: bool) -> Result<Health, Need> {
@@ -191,6 +199,7 @@ impl Runner<'_> {
         } else if !self.run.is_aside() {
             let attempt = self.attempt(books);
             attempt.settle(&mut books.ledger)?;
+            crate::references::remember(books, &self.inputs.package, self.run);
             if books.ledger.settled.is_some() {
                 books
                     .ledger

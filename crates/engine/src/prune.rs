@@ -16,7 +16,7 @@ use crate::inputs::Thawed;
 use crate::progress::Runner;
 use crate::remove::{Data, Remover};
 use crate::select::same;
-use crate::{Need, workload};
+use crate::{Need, remote, workload};
 
 /// A plan with the pods that its repeated steps would go over today.
 fn spelt_out<'w>(books: &Books<'w>, inputs: &mut Thawed) -> Result<Option<&'w RenderedPlan>, Need> {
@@ -58,9 +58,18 @@ fn unwanted(
             inputs.situation.survey = !as_new;
             match spelt_out(books, &mut inputs)? {
                 Some(rendered) => {
-                    for key in rendered.applied().map(|manifest| manifest.object.key()) {
+                    for key in rendered.wanted().map(|manifest| manifest.object.key()) {
                         candidates.remove(&key.group_kind().named("", &key.name));
                         candidates.remove(&key);
+                    }
+                    for (_, _, work) in rendered.plan.tasks() {
+                        if let Work::Remote(task) = work
+                            && !task.delete
+                        {
+                            task.manifests
+                                .iter()
+                                .for_each(|m| _ = candidates.remove(&remote::key_on(&task.server, m)));
+                        }
                     }
                 }
                 None if as_new => {}
@@ -88,7 +97,10 @@ pub(crate) fn survey(books: &mut Books, runner: &Runner, inputs: &InputSet) -> R
             && !entry.legacy
             && spec.plan_version.is_none()
     });
-    let unwanted = match unwanted(books, runner, older.map(|entry| entry.key.clone()).collect())? {
+    books.ledger.remote.iter_mut().for_each(|entry| entry.prune = false);
+    let remote = books.ledger.remote.iter().filter(|entry| !entry.operation && spec.plan_version.is_none());
+    let candidates = older.map(|entry| entry.key.clone()).chain(remote.map(|entry| entry.object.clone()));
+    let unwanted = match unwanted(books, runner, candidates.collect())? {
         Ok(unwanted) => unwanted,
         Err(plan) => {
             books
@@ -100,7 +112,12 @@ pub(crate) fn survey(books: &mut Books, runner: &Runner, inputs: &InputSet) -> R
     let package = &runner.inputs.package;
     let is_final =
         books.ledger.settled.is_some() && books.ledger.standing().all(|set| same(package, set, inputs));
-    world.require(&unwanted, Need::Objects)?;
+    world.require(unwanted.iter().filter(|key| key.cluster.is_empty()), Need::Objects)?;
+    books
+        .ledger
+        .remote
+        .iter_mut()
+        .for_each(|entry| entry.prune = is_final && unwanted.contains(&entry.object));
     books.ledger.inventory.retain_mut(|entry| {
         if !is_final || !unwanted.contains(&entry.key) {
             return true;
@@ -114,6 +131,11 @@ pub(crate) fn survey(books: &mut Books, runner: &Runner, inputs: &InputSet) -> R
 
 /// Deletes what is marked, but for configuration that a workload still consumes.
 pub(crate) fn prune(books: &mut Books) -> Result<Health, Need> {
+    // First, as they may need a kubeconfig that is to go too.
+    let elsewhere = remote::remove(books, |entry| entry.prune, false)?;
+    if elsewhere != Health::Healthy {
+        return Ok(elsewhere);
+    }
     let inventory = &books.ledger.inventory;
     let consumed = |key: &ObjectKey| {
         let mut sources =

@@ -20,6 +20,10 @@ pub(crate) fn allow_recreation(books: &mut Books) {
     if books.owner.seed_key().to_string() == request.subject {
         books.ledger.generated.clear();
     }
+    books
+        .ledger
+        .authorities
+        .retain(|name, _| name.rsplit('/').next() != request.subject.strip_prefix("Secret/"));
     for entry in &mut books.ledger.inventory {
         let named = entry.key.to_string() == request.subject;
         entry

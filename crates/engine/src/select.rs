@@ -70,6 +70,7 @@ pub(crate) fn input_set(
         arguments,
         rolled_back: false,
         cluster: outputs_print(cluster),
+        references: Default::default(),
     }
 }
 
@@ -86,6 +87,7 @@ pub(crate) fn differs(parameter: &Parameter, a: &InputSet, b: &InputSet) -> bool
 pub(crate) fn same(package: &Package, a: &InputSet, b: &InputSet) -> bool {
     a.version == b.version
         && a.cluster == b.cluster
+        && a.references == b.references
         && !package.parameters.iter().any(|parameter| differs(parameter, a, b))
 }
 
@@ -132,6 +134,13 @@ pub(crate) fn select(
     if first.is_none() && ledger.standing().any(|set| set.cluster != target.inputs.cluster) {
         return Ok(Some(Choice::new(package.first_plan(&[UPDATE]), Cause::OutputsChanged)));
     }
+    let wanted = &target.inputs.references;
+    if first.is_none() && ledger.standing().any(|set| set.references != *wanted) {
+        let differs =
+            |name: &&String| ledger.standing().any(|set| set.references.get(*name) != wanted.get(*name));
+        let references = wanted.keys().filter(differs).cloned().collect();
+        return Ok(Some(Choice::new(package.first_plan(&[UPDATE]), Cause::ReferencesChanged { references })));
+    }
     Ok(first.map(|first| {
         let plan = package.plan_for(first);
         let reasons = changed.iter().filter(|parameter| package.plan_for(parameter) == plan);
@@ -173,9 +182,10 @@ impl Attempt<'_> {
             return Ok(set.clone());
         }
         let old = if moves { target::package(self.world, self.owner, &set.version)?.ok() } else { None };
-        let cluster =
-            if moves || plan == package.first_plan(&[UPDATE]) { inputs } else { set }.cluster.clone();
-        let mut next = InputSet { version: inputs.version.clone(), cluster, ..InputSet::default() };
+        let InputSet { cluster, references, .. } =
+            if moves || plan == package.first_plan(&[UPDATE]) { inputs } else { set }.clone();
+        let mut next =
+            InputSet { version: inputs.version.clone(), cluster, references, ..InputSet::default() };
         for parameter in &package.parameters {
             let (name, due) = (&parameter.name, package.plan_for(parameter));
             // Spelling out the old default, to keep it across the move, changes nothing.
@@ -237,6 +247,9 @@ impl Attempt<'_> {
             }
             if current && set.version == settled.version && old.cluster == before.cluster {
                 set.cluster.clone_from(&settled.cluster);
+            }
+            if current && set.version == settled.version && old.references == before.references {
+                set.references.clone_from(&settled.references);
             }
             let redundant = set == settled || current && same(self.package, &set, &settled);
             if !redundant && !partial.contains(&set) {

@@ -32,18 +32,21 @@ pub(crate) fn start(
     let previous = inputs::previous(books, &package)?;
     let (mut arguments, mut secrets, mut cluster) =
         (target.arguments.clone(), target.secrets.clone(), target.cluster.clone());
+    let mut references = target.references.clone();
     // A rollback is the departing version's, and may need parameters that the target does not have.
     if let Some(last) =
         books.runs.iter().rfind(|run| Some(&run.spec.inputs.version) == choice.plan_version.as_ref())
     {
         cluster = last.spec.inputs.cluster.clone().into_iter().chain(cluster).collect();
+        references.extend(last.spec.inputs.references.clone());
         let own = |name: &String| target.package.parameter(name).is_none();
         arguments.extend(last.spec.inputs.arguments.clone().into_iter().filter(|(name, _)| own(name)));
         secrets.extend(last.spec.inputs.secrets.clone().into_iter().filter(|(name, _)| own(name)));
     }
 
-    let has_secrets =
-        !secrets.is_empty() || previous.as_ref().is_some_and(|previous| !previous.secrets.is_empty());
+    let has_secrets = !secrets.is_empty()
+        || references.values().any(|reference| reference.secret.is_some())
+        || previous.as_ref().is_some_and(|previous| !previous.secrets.is_empty());
     let secret = (has_secrets || package.uses_randomness()).then(|| owner.seed_key().name);
     if secret.is_some()
         && let Err(verdict) = Vault::open(books)?
@@ -82,6 +85,7 @@ pub(crate) fn start(
         secrets,
         external: target.external.clone(),
         cluster,
+        references,
         operation: choice.operation.clone(),
         failure: None,
     };

@@ -13,10 +13,11 @@ use serde_json::json;
 
 use crate::apply::{self, Applier};
 use crate::books::Books;
+use crate::certificates::rotation;
 use crate::health::Health;
 use crate::progress::{Runner, locate, state_of};
 use crate::remove::{Data, Remover};
-use crate::{Event, Need, exec, observe, operations, workload};
+use crate::{Event, Need, exec, observe, operations, pipe, references, remote, retire, workload};
 
 pub(crate) struct Stepper<'a, 'w> {
     pub runner: &'a Runner<'a>,
@@ -141,9 +142,11 @@ impl Stepper<'_, '_> {
         let Books { world, owner, .. } = *books;
         let purpose = &format!("{}/{position:?}/{path}/{}", run.id(), status.retries);
         let by_policy = if runner.policy == DeletionPolicy::Delete { Data::Delete } else { Data::Keep };
+        // A Delete task asks for it in so many words, but on deletion the user's policy rules.
+        let on_request = if books.object.is_terminating() { by_policy } else { Data::Delete };
         let proposed = books.proposed();
         let mut all = Vec::new();
-        let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
+        let (mut wanted, mut unwanted, mut pipelines) = (Vec::new(), Vec::new(), Vec::new());
         for work in &step.tasks {
             match work {
                 Work::Apply(manifests) => {
@@ -155,15 +158,24 @@ impl Stepper<'_, '_> {
                     }
                 }
                 Work::Delete(manifests) | Work::Withdraw(manifests) => {
-                    // A Delete task asks for it in so many words, but on deletion the user's policy rules.
-                    let explicit = matches!(work, Work::Delete(_)) && !books.object.is_terminating();
+                    let data = if matches!(work, Work::Delete(_)) { on_request } else { by_policy };
                     for manifest in manifests {
-                        let data = if explicit { Data::Delete } else { by_policy };
                         unwanted.extend(locate(world, owner, manifest)?.map(|key| (key, data)));
                     }
                 }
                 Work::Check(check) => all.push(observe::check(books, check)?),
+                Work::Checks(checks) => {
+                    for check in checks {
+                        all.push(observe::check(books, check)?);
+                    }
+                }
+                Work::Retire(task) => all.push(retire::run(books, purpose, task, on_request)?),
+                Work::Remote(task) => {
+                    all.push(remote::run(books, status, purpose, task, on_request == Data::Delete)?);
+                }
+                Work::Rotate { stage, authority } => all.push(rotation::run(books, *stage, authority)?),
                 Work::Exec(command) => all.push(exec::run(books, status, purpose, command)?),
+                Work::Pipe(pipeline) => pipelines.push(pipeline),
                 Work::Restart { pod } => all.push(workload::restart(books, status, purpose, pod)?),
                 Work::Enumerate { stateful_set, descending } => {
                     all.push(match (workload::members(books, stateful_set, *descending)?, &mut books.run) {
@@ -194,11 +206,15 @@ impl Stepper<'_, '_> {
         for (key, manifest) in &wanted {
             all.push(applier.apply(key, manifest)?);
         }
+        for pipeline in pipelines {
+            all.push(pipe::run(&mut applier, pipeline)?);
+        }
         for (key, data) in &unwanted {
             all.push(Remover { books, purpose }.remove(key, *data)?);
         }
         if books.proposed() > proposed {
             books.milestone |= runner.attempt(books).touch(&mut books.ledger)?;
+            references::remember(books, &runner.inputs.package, run);
         }
 
         let health = Health::worst(all);

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use davit_api::{GroupKind, Object, ObjectKey, Owner, marks};
 use davit_package::Package;
+use davit_pki::{Key, KeyKind};
 use davit_render::{Context, RenderError, RenderedPlan, Situation};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Action, Verb};
+use crate::{Access, Action, Memo, Verb};
 
 /// Rendered plans, by a digest of their inputs.
 pub type Renders = HashMap<String, Result<Arc<RenderedPlan>, RenderError>>;
@@ -21,6 +22,8 @@ pub struct World {
     pub entropy: [u8; 32],
     /// The operators that this controller serves. Empty for all.
     pub operators: Vec<String>,
+    /// The image that reads the files of a Pipe task that names none. Empty for the default.
+    pub pipe_image: String,
     /// `None`: known to be absent.
     pub objects: HashMap<ObjectKey, Option<Arc<Value>>>,
     /// The objects that came straight from the API server.
@@ -48,6 +51,11 @@ pub struct World {
     pub applied: HashMap<ObjectKey, String>,
     /// By the id of an [`Exec`](crate::Exec). `None`: it has not been started, as far as anyone knows.
     pub commands: HashMap<String, Option<Execution>>,
+    /// By the id of a [`Need::Key`].
+    pub keys: HashMap<String, Key>,
+    /// Objects on other API servers, or why they cannot be read.
+    pub remote: HashMap<ObjectKey, Result<Option<Value>, Fault>>,
+    pub memo: Memo,
     pub memory: Memory,
     /// A read, or a write without a purpose, that failed.
     pub trouble: Option<Fault>,
@@ -79,6 +87,8 @@ pub enum Need {
     Objects(Vec<ObjectKey>),
     /// Objects whose changes matter even if Davit did not make them.
     Sources(Vec<ObjectKey>),
+    /// The same, for which a read that another pass has just made will do.
+    Referenced(Vec<ObjectKey>),
     /// This object, from the API server rather than a cache.
     Direct(ObjectKey),
     /// These objects from the API server, with `managedFields` and a CRD's schemas.
@@ -99,6 +109,13 @@ pub enum Need {
     /// How the command with this id is doing.
     Command(String),
     ServerVersion,
+    /// A new private key.
+    Key {
+        id: String,
+        kind: KeyKind,
+    },
+    /// This object, from the API server that the kubeconfig leads to.
+    Remote(Access, ObjectKey),
 }
 
 /// Tells what an OperatorVersion holds from what any other does. KUDO's can be edited.
@@ -140,6 +157,8 @@ pub struct Query {
     pub instance: String,
     /// A cache will not do, because something final follows from an absence.
     pub fresh: bool,
+    /// As with [`Need::Referenced`]. It must be [followed](Need::Follow).
+    pub referenced: bool,
     /// The pass goes on if it is not permitted: see [`World::denied`].
     pub optional: bool,
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::Remark;
 use crate::edit::{Change, Moves};
-use crate::input::Manifest;
+use crate::input::{Manifest, entry};
 
 type Outcome = Result<Change, Vec<Remark>>;
 
@@ -101,6 +101,15 @@ pub(crate) fn malformed(manifest: &Manifest, form: Form) -> Vec<Remark> {
         faults.push(manifest.remark(&["spec", "version"], "spec.version must be text; put it in quotes"));
     }
     faults
+}
+
+/// The arguments that the cluster has read otherwise than they look. `form` is that of an Instance.
+pub(crate) fn doubts(manifest: &Manifest, form: Option<Form>, package: &Package) -> Vec<Remark> {
+    let mut path = ["spec"].into_iter().chain(form.map(Form::arguments_key));
+    let arguments = path.try_fold(manifest.node, |node, key| Some(&entry(node, key)?.value));
+    let Some(davit_yaml::Kind::Map(entries)) = arguments.map(|node| &node.kind) else { return Vec::new() };
+    let doubts = entries.iter().flat_map(|entry| package.doubts(&entry.key, &entry.value));
+    doubts.map(|(line, message)| Remark { line, ..manifest.remark(&[], message) }).collect()
 }
 
 /// The object's other keys stay.

@@ -25,7 +25,7 @@ use serde_json::Value;
 
 pub use convert::is_child;
 pub use plan::{migrate, objects};
-pub use text::diff;
+pub use text::{diff, encode_like};
 
 pub struct Source {
     /// Its path, as messages show it.

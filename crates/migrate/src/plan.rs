@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use davit_api::generic::{Form, KIND};
 use davit_api::{Object, ObjectKey, RESERVED_KEY, marks};
-use davit_package::{Package, Task as Work, nearest};
+use davit_package::{Package, nearest};
 
 use crate::catalog::Catalog;
 use crate::convert::{self, first_step, is_child, package_key};
@@ -104,12 +104,7 @@ impl<'a> Planner<'a> {
                 Err(vec![manifest.remark(&["spec", key.unwrap_or(&"")], why)])
             }
             Ok(package) => {
-                let needs_kudo = |task: &Work| matches!(task, Work::Pipe { .. } | Work::KudoOperator { .. });
-                if is_forward && form == Form::Kudo && package.tasks.values().any(needs_kudo) {
-                    let why = "its package has Pipe or KudoOperator tasks, which only an instance that came from a KUDO \
-                               Instance can run; the typed manifest alone cannot deploy it in another cluster";
-                    self.report.warnings.push(manifest.remark(&[], why));
-                }
+                self.report.warnings.extend(convert::doubts(manifest, is_forward.then_some(form), package));
                 let convert = if is_forward { convert::to_typed } else { convert::to_generic };
                 convert(manifest, form, package)
                     .map(|change| (change, format!("{} {}", package.name, package.version)))

@@ -24,7 +24,7 @@ fn lines(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// `new`, saved as `bytes` were, whose text is `old`. A line that stays keeps its own ending.
-pub(crate) fn encode_like(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
+pub fn encode_like(bytes: &[u8], old: &str, new: &str) -> Vec<u8> {
     let raw = match utf16(bytes) {
         Some((read, _)) => {
             String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(read).collect::<Vec<_>>())

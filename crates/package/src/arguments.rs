@@ -269,6 +269,17 @@ impl Package {
         self.signature().deprecations(arguments)
     }
 
+    /// What YAML reads otherwise than it looks in this argument, each with its line. Nothing of a secret one.
+    pub fn doubts(&self, name: &str, node: &davit_yaml::Node) -> Vec<(usize, String)> {
+        let mut doubts = Vec::new();
+        let is_plainly_hex =
+            matches!(&node.kind, davit_yaml::Kind::Scalar { text, .. } if text.starts_with("0x"));
+        if let Some(parameter) = self.find_parameter(name).ok().filter(|it| !it.secret && !is_plainly_hex) {
+            let _ = argument_of(parameter, node, &mut doubts);
+        }
+        doubts
+    }
+
     /// Reads a YAML map of arguments into `fields`, and returns warnings about values that YAML reads
     /// otherwise than they look.
     pub fn read_argument_file(

@@ -41,6 +41,8 @@ pub struct Control {
     pub uninterruptible: bool,
     /// What an approver is told. It may be empty.
     pub approval: Option<String>,
+    /// The same, if it is a template.
+    pub question: Option<Text>,
     pub repeat: Option<Repeat>,
 }
 

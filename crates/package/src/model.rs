@@ -8,8 +8,8 @@ use davit_template::Template;
 
 use crate::schema::Validation;
 use crate::{
-    Bundle, ClusterResources, Control, Exec, HealthRule, Operation, Output, Parameter, Predecessor, Problem,
-    Shape, Text, Version, Wait,
+    Await, Bundle, ClusterResources, Control, Exec, HealthRule, InlineCertificate, Operation, Output,
+    Parameter, Pipe, Predecessor, Problem, Relation, Rotation, Rule, Shape, Status, Text, Version, Wait,
 };
 
 pub const DEPLOY: &str = "deploy";
@@ -37,6 +37,8 @@ pub struct Package {
     pub maintainers: Vec<Maintainer>,
     /// The oldest Kubernetes that it runs on.
     pub kubernetes_version: Option<Version>,
+    /// The path of the template for `--create-namespace`.
+    pub namespace_manifest: Option<String>,
     pub api: Api,
     pub shape: Shape,
     /// Whether an instance may go from this version to an earlier one.
@@ -46,6 +48,9 @@ pub struct Package {
     pub plans: BTreeMap<String, Plan>,
     pub operations: BTreeMap<String, Operation>,
     pub outputs: Vec<Output>,
+    pub status: Status,
+    /// In order: each may read those before it.
+    pub references: Vec<Relation>,
     pub health: Vec<HealthRule>,
     pub adopt: Vec<Predecessor>,
     pub cluster: Option<ClusterResources>,
@@ -54,6 +59,8 @@ pub struct Package {
     /// The templates that tasks use, by path.
     pub templates: BTreeMap<String, Template>,
     pub files: Files,
+    /// The packages that its KudoOperator tasks need, once they have been looked up. They are installed first.
+    pub needs: Vec<std::sync::Arc<Package>>,
     pub warnings: Vec<Problem>,
     /// Over all parameters.
     pub(crate) rules: Vec<Validation>,
@@ -74,6 +81,10 @@ pub struct Api {
     pub kind: String,
     pub plural: String,
     pub short_names: Vec<String>,
+    /// Whether Davit may take over a CRD of this name that it did not make.
+    pub adopt: bool,
+    /// An earlier operator's finalizers, which Davit serves in its place.
+    pub finalizers: Vec<String>,
 }
 
 impl Api {
@@ -107,10 +118,7 @@ pub enum Task {
         error: bool,
         fatal: bool,
     },
-    Pipe {
-        pod: String,
-        keys: Vec<String>,
-    },
+    Pipe(Box<Pipe>),
     KudoOperator {
         package: String,
         child: Box<Child>,
@@ -122,6 +130,33 @@ pub enum Task {
     Restart {
         pod: Text,
     },
+    Await(Box<Await>),
+    /// A Delete task that may reach a predecessor's objects, or leave what they own.
+    Retire {
+        templates: Vec<String>,
+        predecessor: Option<Rule>,
+        orphan: bool,
+    },
+    /// An Apply or a Delete task for another API server.
+    Remote {
+        target: Box<Remote>,
+        templates: Vec<String>,
+        delete: bool,
+    },
+    Certificate(Box<InlineCertificate>),
+    Certificates {
+        templates: Vec<String>,
+    },
+    Rotate(Rotation),
+}
+
+/// Where the kubeconfig for another API server is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remote {
+    pub secret: Text,
+    pub key: Option<Text>,
+    pub context: Option<Text>,
+    pub path: Option<Text>,
 }
 
 /// The instance of a dependency. What the task leaves out is empty.
@@ -179,6 +214,11 @@ impl Package {
         crate::load::load(files, false)
     }
 
+    /// Reads on past each fault, and gives them all. The package lacks its faulty parts, so it is fit only for more checks.
+    pub fn examine(files: Files) -> (Option<Self>, Vec<Problem>) {
+        crate::load::examine(files)
+    }
+
     /// Whether a file at this path, with `/` between its parts, may be part of a package.
     pub fn includes(path: &str) -> bool {
         crate::load::files::is_common(path) || crate::load::files::is_helper(path)
@@ -205,6 +245,7 @@ impl Package {
             url: String::new(),
             maintainers: Vec::new(),
             kubernetes_version: None,
+            namespace_manifest: None,
             api: self.api.clone(),
             shape: Shape::default(),
             allow_rollback: true,
@@ -213,12 +254,15 @@ impl Package {
             plans: BTreeMap::new(),
             operations: BTreeMap::new(),
             outputs: Vec::new(),
+            status: Status::default(),
+            references: Vec::new(),
             health: Vec::new(),
             adopt: Vec::new(),
             cluster: None,
             is_part: false,
             templates: BTreeMap::new(),
             files: Files::new(),
+            needs: Vec::new(),
             warnings: Vec::new(),
             rules: Vec::new(),
             uses_randomness: false,

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use davit_api::GroupKind;
 use davit_api::adoption::Signature;
+use davit_api::{GroupKind, Object};
 
 use crate::{Bundle, Package, Text};
 
@@ -62,6 +62,8 @@ pub struct Predecessor<T = Text> {
     pub marks: Marks<T>,
     /// The kind and name of an owner that its objects name.
     pub owner: Option<(String, T)>,
+    /// Unless it is empty, its objects have one of these names.
+    pub names: Vec<T>,
     pub strip: Strip,
     pub set: Marks<T>,
     pub field_managers: Vec<String>,
@@ -85,6 +87,13 @@ impl<T> Predecessor<T> {
 }
 
 impl Predecessor<String> {
+    pub fn matches(&self, object: &serde_json::Value) -> bool {
+        let by_name_alone = self.marks.is_empty() && self.owner.is_none();
+        self.covers(object.type_name())
+            && (self.names.is_empty() || self.names.iter().any(|name| name == object.name()))
+            && (by_name_alone || self.signature().matches(object))
+    }
+
     pub fn signature(&self) -> Signature {
         let section = |name| {
             let marks = self.marks.iter().filter(|((section, _), _)| *section == name);

@@ -49,6 +49,12 @@ impl Version {
     }
 }
 
+impl Default for Version {
+    fn default() -> Self {
+        Self { text: "0.0.0".into(), number: semver::Version::new(0, 0, 0) }
+    }
+}
+
 impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
         (&self.number, &self.text).cmp(&(&other.number, &other.text))

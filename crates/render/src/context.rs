@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use davit_api::Arguments;
 use davit_api::run::{FailureInputs, OperationInputs};
-use davit_package::{Package, Plan, Task};
+use davit_package::{Package, Pipe, Plan, Task};
 use jiff::Timestamp;
+
+use crate::references::Found;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Context {
@@ -38,11 +40,15 @@ pub struct Situation {
     pub failure: Option<FailureInputs>,
     /// The outputs of the operator's cluster resources. Away from a cluster there are none, and stand-ins serve.
     pub cluster: Option<Arguments>,
+    /// Away from a cluster there are none, and they are evaluated as if the namespace were empty.
+    pub references: Option<BTreeMap<String, Found>>,
+    /// In that case: values that stand in for some of them.
+    pub given: Arguments,
     /// The pods of each step that repeats over a StatefulSet, by `phase/step`.
     pub members: BTreeMap<String, Vec<String>>,
     /// It asks what the plan could apply, so a condition on how the run came about counts as true.
     pub survey: bool,
-    /// For the twin of a KUDO Instance: the names of the Pipe results that KUDO made. Only it has child Instances.
+    /// For the twin of a KUDO Instance: the names of the Pipe results that KUDO made. Its children are KUDO Instances.
     pub inherited: Option<BTreeSet<String>>,
 }
 
@@ -60,14 +66,15 @@ impl Context {
     pub fn pipes(&self, package: &Package, plan: &Plan) -> BTreeMap<String, String> {
         let mut pipes = BTreeMap::new();
         for (phase, step, task) in plan.tasks() {
-            let Some(Task::Pipe { keys, .. }) = package.tasks.get(task) else { continue };
-            for key in keys {
-                let parts = [&self.instance, &self.plan, &phase.name, &step.name, task, key];
-                let parts =
-                    parts.map(|part| part.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), ""));
-                pipes.insert(key.clone(), parts.join("."));
-            }
+            let Some(Task::Pipe(pipe)) = package.tasks.get(task) else { continue };
+            pipes.extend(
+                pipe.keys().map(|key| (key.clone(), self.pipe_name(&phase.name, &step.name, task, key))),
+            );
         }
         pipes
+    }
+
+    pub(crate) fn pipe_name(&self, phase: &str, step: &str, task: &str, last: &str) -> String {
+        [&self.instance, &self.plan, phase, step, task, last].map(Pipe::name_part).join(".")
     }
 }

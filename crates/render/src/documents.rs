@@ -14,18 +14,34 @@ struct Piece<'a> {
     /// Where `text` starts in the output.
     offset: usize,
     text: &'a str,
+    /// The name that every object gets, if the template does not choose it.
+    name: Option<&'a str>,
 }
 
 /// KUDO cuts at every newline that `---` follows, whatever comes after it. Templates rely on that: trimming
 /// often joins the dashes to the next line.
 pub(crate) fn read(file: &str, source: &str, output: &Rendered) -> Result<Vec<Manifest>, Problem> {
+    read_as(file, source, output, None)
+}
+
+pub(crate) fn read_as(
+    file: &str,
+    source: &str,
+    output: &Rendered,
+    name: Option<&str>,
+) -> Result<Vec<Manifest>, Problem> {
     const SEPARATOR: &str = "\n---";
     let mut manifests = Vec::new();
     let text = output.text.strip_prefix("---").unwrap_or(&output.text);
     let mut offset = output.text.len() - text.len();
     for text in text.split(SEPARATOR) {
-        let piece = Piece { file, source, output, offset, text };
-        for node in davit_yaml::parse(text).map_err(|error| piece.syntax(&error))? {
+        let piece = Piece { file, source, output, offset, text, name };
+        // The cut parts a directive from its document.
+        let is_preamble =
+            text.lines().all(|line| line.starts_with("%YAML") || line.starts_with('#') || line.is_empty());
+        for node in
+            davit_yaml::parse(if is_preamble { "" } else { text }).map_err(|error| piece.syntax(&error))?
+        {
             piece.collect(&node, &mut manifests)?;
         }
         offset += text.len() + SEPARATOR.len();
@@ -68,7 +84,7 @@ impl Piece<'_> {
     }
 
     fn collect(&self, node: &Node, manifests: &mut Vec<Manifest>) -> Result<(), Problem> {
-        let object = node.to_json();
+        let mut object = node.to_json();
         let refuse = |message: &str| Err(self.problem(node.span.start, message));
         if object.is_null() {
             return Ok(());
@@ -78,6 +94,9 @@ impl Piece<'_> {
         {
             return items.iter().try_for_each(|item| self.collect(item, manifests));
         }
+        if let Some(name) = self.name.filter(|_| object.is_object()) {
+            object.set(&["metadata", "name"], name);
+        }
         if let Some(fault) = davit_package::object_fault(&object) {
             return refuse(&fault);
         }
@@ -85,6 +104,10 @@ impl Piece<'_> {
         let name = child(node, "metadata").and_then(|metadata| child(metadata, "name"));
         if name.is_some_and(|name| self.origin(name).is_secret()) {
             return refuse("metadata.name holds a secret argument, and names show in status and Events");
+        }
+
+        if crate::certificates::is_document(&object) && self.origin(node).is_secret() {
+            return refuse("it holds a secret argument, and its spec shows in an annotation");
         }
 
         let mut manifest = Manifest::new(object, self.file, self.line(node.span.start));

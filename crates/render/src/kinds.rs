@@ -31,7 +31,7 @@ pub fn is_custom(group: &str) -> bool {
 }
 
 /// For use offline only. In a cluster, discovery decides.
-pub(crate) fn is_cluster_scoped(type_name: (&str, &str)) -> bool {
+pub fn is_cluster_scoped(type_name: (&str, &str)) -> bool {
     matches!(
         type_name,
         ("", "Namespace" | "Node" | "PersistentVolume")

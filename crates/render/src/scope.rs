@@ -1,13 +1,15 @@
 //! What a template or a CEL expression sees.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use davit_api::run::OperationInputs;
 use davit_api::{Arguments, Object};
-use davit_package::{Dialect, Package, Parameter, ParameterType, Problem, Text, text_of};
+use davit_package::{Dialect, Package, Parameter, ParameterType, Problem, Relation, Text, text_of};
 use davit_template::{Budget, Environment, ErrorKind, Origin, Rendered, Value};
 use serde_json::{Value as Json, json};
 
+use crate::references::{Asker, Found, Nobody, Resolver, pointer_to};
 use crate::{Context, RenderError, Situation};
 
 /// Stands for a generated value where there is no instance to keep one.
@@ -18,12 +20,15 @@ pub struct Scope<'a> {
     pub(crate) context: &'a Context,
     pub(crate) situation: &'a Situation,
     pub(crate) pipes: BTreeMap<String, String>,
+    /// The keys of the Pipe results that some output has named.
+    pub(crate) used_pipes: BTreeSet<String>,
     pub(crate) budget: Budget,
     /// The instance's, under those of an operation that takes them too.
     pub(crate) arguments: Arguments,
     operation: Option<OperationInputs>,
     /// The outputs of the cluster resources, if the package has any of those.
     cluster: Option<Json>,
+    pub(crate) references: Cow<'a, BTreeMap<String, Found>>,
 }
 
 /// Where in a plan something is rendered.
@@ -67,8 +72,44 @@ impl<'a> Scope<'a> {
                 situation.cluster.clone().unwrap_or_else(|| crate::shared::stand_ins(&cluster.part, context));
             cluster.part.outputs.iter().map(|output| (&output.name, json!(known.get(&output.name)))).collect()
         });
-        let (pipes, budget) = Default::default();
-        Self { package, context, situation, pipes, budget, arguments, operation, cluster }
+        let (pipes, used_pipes, budget, references) = Default::default();
+        let mut scope = Self {
+            package,
+            context,
+            situation,
+            pipes,
+            used_pipes,
+            budget,
+            arguments,
+            operation,
+            cluster,
+            references,
+        };
+        scope.references = match &situation.references {
+            Some(references) => Cow::Borrowed(references),
+            None => Cow::Owned(scope.references_offline()),
+        };
+        scope
+    }
+
+    fn references_offline(&self) -> BTreeMap<String, Found> {
+        let Self { package, context, situation, .. } = *self;
+        if package.references.is_empty() {
+            return BTreeMap::new();
+        }
+        let mut variables = self.variables(false);
+        let spec = package
+            .parameters
+            .iter()
+            .filter_map(|p| Some((&p.field, json!(context.arguments.get(&p.name)?))));
+        let metadata = json!({"name": context.instance, "namespace": context.namespace, "uid": "UID"});
+        let (version, kind, spec) = (package.api.api_version(), &package.api.kind, Json::from_iter(spec));
+        variables
+            .set(&["self"], json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}));
+        let asker = Asker { package, remembered: &Arguments::new(), given: &situation.given };
+        let Ok(found) =
+            Resolver::new(variables).run(&asker, &Nobody).map(|resolution| resolution.found.clone());
+        found
     }
 
     /// The operation's parameters, and arguments in which the instance's stand in for those it lacks.
@@ -106,6 +147,10 @@ impl<'a> Scope<'a> {
             "instance": {"name": context.instance, "namespace": context.namespace, "version": package.version.as_str()},
             "params": typed(&package.parameters, &self.arguments, &situation.secret),
             "cluster": {"outputs": self.cluster},
+            "references": Json::from_iter(package.references.iter().map(|relation| {
+                let found = self.references.get(&relation.name);
+                (&relation.name, json!(found.map(|found| if secrets { found.whole() } else { found.value.clone() })))
+            })),
             "previous": situation.previous.as_ref().map(|earlier| json!({
                 "version": earlier.version,
                 "params": typed(&package.parameters, &earlier.arguments, &earlier.secret),
@@ -191,6 +236,12 @@ impl<'a> Scope<'a> {
             ("Params", self.parameters(&package.parameters, &own, &situation.secret)),
             ("Pipes", Value::string_map(self.pipes.clone())),
         ];
+        // Only where it is named, as a hash of all of `.` must stay what it is.
+        if names(source, "Kind")
+            || package.files.iter().any(|(path, text)| Package::is_only_helper(path) && names(text, "Kind"))
+        {
+            entries.push(("Kind", text(&package.api.kind)));
+        }
         // A KUDO template may print or hash all of `.`, so it gets these only if it names them.
         let mut add = |key: &'static str, value: &dyn Fn() -> Option<Value>| {
             if package.dialect == Dialect::Davit || names(source, key) {
@@ -223,6 +274,14 @@ impl<'a> Scope<'a> {
         if let Some(outputs) = &self.cluster {
             add("Cluster", &|| Some(map(vec![("Outputs", Value::from_typed_json(outputs))])));
         }
+        if !package.references.is_empty() {
+            add("References", &|| {
+                Some(Value::map(package.references.iter().map(|Relation { name, .. }| {
+                    let value = self.references.get(name).map(|found| traced(name, found, &found.value, ""));
+                    (name.clone(), value.unwrap_or_else(Value::nil))
+                })))
+            });
+        }
         add("Item", &|| place.item.as_ref().map(|item| self.plain(&item.value).with_origin(&item.origin)));
         add("Index", &|| place.item.as_ref().map(|item| Value::from_typed_json(&json!(item.index))));
         map(entries)
@@ -235,10 +294,22 @@ impl<'a> Scope<'a> {
         place: &Place,
     ) -> Result<Rendered, RenderError> {
         let environment = Environment { now: self.context.now, seed: self.context.seed };
-        template.render(&self.data(place, source), &environment, &mut self.budget).map_err(|e| match e.kind {
+        let output = template.render(&self.data(place, source), &environment, &mut self.budget);
+        let output = output.map_err(|e| match e.kind {
             ErrorKind::Failed => RenderError::Refused(e.into()),
             _ => RenderError::Fault(e.into()),
-        })
+        })?;
+        let used = self.pipes.iter().filter(|(_, name)| output.text.contains(name.as_str()));
+        self.used_pipes.extend(used.map(|(key, _)| key.clone()));
+        Ok(output)
+    }
+
+    /// The source and the output of the template at this path.
+    pub(crate) fn file(&mut self, path: &str, place: &Place) -> Result<(&'a str, Rendered), RenderError> {
+        match (self.package.templates.get(path), self.package.files.get(path)) {
+            (Some(template), Some(source)) => Ok((source, self.output(template, source, place)?)),
+            _ => Err(Problem::in_file(path, "the template is missing, or does not parse").into()),
+        }
     }
 
     pub(crate) fn problem(&self, file: &str, line: usize, message: impl Into<String>) -> Problem {
@@ -274,6 +345,21 @@ impl<'a> Scope<'a> {
     /// A value of operator.yaml that is no part of a plan.
     pub fn text(&mut self, text: &Text) -> Result<String, RenderError> {
         self.text_at(text, &Place::default())
+    }
+}
+
+/// The part of a reference at `pointer`, with its origins.
+fn traced(name: &str, found: &Found, part: &Json, pointer: &str) -> Value {
+    let title = format!("the reference {name}");
+    match (found.hidden.get(pointer), part) {
+        (Some(secret), _) => Value::from_typed_json(secret).with_origin(&Origin::secret(&title)),
+        (None, Json::Object(map)) if found.hidden.keys().any(|other| other.starts_with(pointer)) => {
+            let parts = map
+                .iter()
+                .map(|(key, part)| (key.clone(), traced(name, found, part, &pointer_to(pointer, key))));
+            Value::map(parts).with_origin(&Origin::argument(&title))
+        }
+        (None, _) => Value::from_typed_json(part).with_origin(&Origin::argument(&title)),
     }
 }
 

@@ -20,6 +20,7 @@ impl Scope<'_> {
             kinds: rule.kinds.clone(),
             owner: owner.transpose()?,
             marks: self.marks(&rule.marks)?,
+            names: rule.names.iter().map(|name| self.text(name)).collect::<Result<_, _>>()?,
             strip: rule.strip.clone(),
             set: self.marks(&rule.set)?,
             field_managers: rule.field_managers.clone(),
@@ -35,9 +36,12 @@ pub(crate) fn set_marks(object: &mut Value, predecessors: &[Predecessor<String>]
             object.set(&["metadata", section, key], value.as_str());
         }
     }
+    let is_named =
+        |rule: &Predecessor<String>| rule.names.is_empty() || rule.names.iter().any(|n| n == object.name());
+    let marking =
+        rules.iter().filter(|rule| is_named(rule) && (!rule.marks.is_empty() || rule.owner.is_some()));
     // Marks that the object has anyway do not show that it was taken back.
-    let signatures: Vec<_> =
-        rules.iter().map(|rule| rule.signature()).filter(|s| !s.matches(object)).collect();
+    let signatures: Vec<_> = marking.map(|rule| rule.signature()).filter(|s| !s.matches(object)).collect();
     if !signatures.is_empty() {
         object.annotate(marks::PREDECESSORS, json!(signatures).to_string());
     }

@@ -23,11 +23,20 @@ impl Renderer<'_> {
         if !self.holds(step)? {
             return alone(Work::Skip);
         }
+        let mut control = step.control.clone();
+        if let Some(question) = &step.control.question {
+            match self.scope.text_at(question, &place) {
+                Ok(text) => control.approval = Some(text),
+                Err(error) => {
+                    self.warn(format!("the question of step {} is shown as written: {error}", step.name))
+                }
+            }
+        }
         let items = match &step.control.repeat {
             None => {
                 let tasks =
                     step.tasks.iter().map(|task| self.task(&place, task)).collect::<Result<_, _>>()?;
-                return Ok(vec![Step { name: step.name.clone(), tasks, control: step.control.clone() }]);
+                return Ok(vec![Step { name: step.name.clone(), tasks, control }]);
             }
             Some(Repeat::Items(rule)) => self.items(step, rule)?,
             Some(Repeat::Pods { stateful_set, descending }) => {
@@ -62,11 +71,11 @@ impl Renderer<'_> {
             place.item = Some(item);
             for task in &step.tasks {
                 let suffix = if step.tasks.len() > 1 { format!(".{task}") } else { String::new() };
-                let approval = step.control.approval.clone().filter(|_| steps.is_empty());
+                let approval = control.approval.clone().filter(|_| steps.is_empty());
                 steps.push(Step {
                     name: format!("{}[{label}]{suffix}", step.name),
                     tasks: vec![self.task(&place, task)?],
-                    control: Control { approval, ..step.control.clone() },
+                    control: Control { approval, ..control.clone() },
                 });
             }
         }

@@ -8,13 +8,19 @@ use crate::*;
 fn plan(task: &str, template: &str, arguments: Value, form: Form) -> Result<RenderedPlan, RenderError> {
     let operator = format!(
         "name: db\noperatorVersion: 1.0.0\ntasks:\n- {{name: app, {task}}}\n\
-         - {{name: gen, kind: Pipe, spec: {{pod: t.yaml, pipe: [{{key: Tls_Key}}]}}}}\n\
+         - {{name: gen, kind: Pipe, spec: {{pod: pod.yaml, pipe: [{{key: Tls_Key, kind: Secret, file: /o/k}}]}}}}\n\
          plans: {{deploy: {{phases: [{{name: main, steps: [{{name: one, tasks: [app, gen]}}]}}]}}}}"
     );
     let parameters =
         "parameters: [{name: A, default: ''}, {name: I, type: integer, default: 3}, {name: L, type: array}]";
-    let files =
-        [("operator.yaml", operator.as_str()), ("params.yaml", parameters), ("templates/t.yaml", template)];
+    let pod = "{apiVersion: v1, kind: Pod, spec: {volumes: [{name: o, emptyDir: {}}], \
+               initContainers: [{name: c, volumeMounts: [{name: o, mountPath: /o}]}]}}";
+    let files = [
+        ("operator.yaml", operator.as_str()),
+        ("params.yaml", parameters),
+        ("templates/t.yaml", template),
+        ("templates/pod.yaml", pod),
+    ];
     let package = Package::load(Files::from(files.map(|(path, text)| (path.into(), text.into()))))?;
     let context = Context {
         instance: "my-db".into(),
@@ -47,14 +53,16 @@ fn templates_see_kudos_context() {
         rendered.applied().next().unwrap().object["data"]["v"],
         "my-db team db 1.0.0 deploy main one 1048576 string 0 mydb.deploy.main.one.gen.tlskey"
     );
-    assert!(rendered.unsupported().unwrap().contains("task gen is a Pipe task"));
 }
 
 #[test]
-fn a_pipe_that_nothing_uses_is_skipped_with_a_warning() {
+fn a_pipe_names_its_pod_and_its_results_as_kudo_does() {
     let rendered = plan(APPLY, HEAD, json!({}), Form::Prepared).unwrap();
+    let Some((_, _, Work::Pipe(pipeline))) = rendered.plan.tasks().last() else { panic!("no Pipe") };
+    let names =
+        [&pipeline.pod, &pipeline.outlets[0].manifest].map(|it| it.object["metadata"]["name"].clone());
+    assert_eq!(names, ["mydb.deploy.main.one.gen.pipepod", "mydb.deploy.main.one.gen.tlskey"]);
     assert_eq!(rendered.unsupported(), None);
-    assert!(rendered.warnings[0].contains("Pipe task gen is skipped"));
 }
 
 #[test]

@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 
 use davit_api::GroupKind;
-use davit_package::{Plan, Pods, Predecessor, Rule};
+use davit_api::ledger::Server;
+use davit_package::{Plan, Pods, Predecessor, Rotation, Rule};
 use serde_json::Value;
+
+use crate::Pipeline;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Manifest {
@@ -42,7 +45,17 @@ pub enum Work {
     /// A Toggle that is off. Unlike a Delete task, it is no request to delete data.
     Withdraw(Vec<Manifest>),
     Check(Box<Check>),
+    /// A Wait task for each object of a reference.
+    Checks(Vec<Check>),
+    Retire(Box<Retirement>),
+    Remote(Box<Shipment>),
+    /// `authority` names the one CA that it is about, unless it is empty.
+    Rotate {
+        stage: Rotation,
+        authority: String,
+    },
     Exec(Box<Command>),
+    Pipe(Box<Pipeline>),
     Restart {
         pod: String,
     },
@@ -57,7 +70,7 @@ pub enum Work {
     /// Never finishes, for this reason.
     Wait(String),
     Fail(String),
-    /// A task that this release cannot run. The plan must not start.
+    /// A task that cannot run as it stands. The plan must not start.
     Unsupported(String),
 }
 
@@ -70,6 +83,24 @@ pub struct Check {
     pub fail_when: Option<Rule>,
     /// All of CEL's variables but `object`.
     pub variables: Value,
+}
+
+/// A Delete task that may reach a predecessor's objects.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retirement {
+    pub manifests: Vec<Manifest>,
+    pub predecessor: Option<Rule>,
+    pub orphan: bool,
+    /// All of CEL's variables but `object`.
+    pub variables: Value,
+}
+
+/// An Apply or a Delete task for another API server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shipment {
+    pub server: Server,
+    pub manifests: Vec<Manifest>,
+    pub delete: bool,
 }
 
 /// An Exec task.
@@ -99,6 +130,15 @@ impl RenderedPlan {
             Work::Apply(manifests) => manifests.as_slice(),
             _ => &[],
         })
+    }
+
+    /// What stands after the plan: what it applies, and its Pipes' results, without their data.
+    pub fn wanted(&self) -> impl Iterator<Item = &Manifest> {
+        let results = self.plan.tasks().flat_map(|(_, _, work)| match work {
+            Work::Pipe(pipeline) => pipeline.outlets.as_slice(),
+            _ => &[],
+        });
+        self.applied().chain(results.map(|outlet| &outlet.manifest))
     }
 
     /// Why the plan cannot be run, if it cannot.

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use davit_package::Package;
+use davit_package::{Package, Suite};
 use include_dir::{Dir, DirEntry, include_dir};
 
-use crate::files::{decode, select};
+use crate::files::{decode, select, select_member, select_templates};
+use crate::suite::{Shared, Sources};
 use crate::{Error, Intake, bundle};
 
 static PACKAGES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../packages");
@@ -16,25 +17,55 @@ pub(crate) fn names() -> Vec<String> {
     PACKAGES.dirs().map(|dir| dir.path().to_string_lossy().into()).collect()
 }
 
-/// The built-in package of this name, if there is one. An earlier version is `NAME/FOLDER`.
+/// The built-in package of this name, if there is one. An earlier version, or a suite's member, is
+/// `NAME/FOLDER`.
 pub(crate) fn open(name: &str) -> Option<Result<Package, Error>> {
     let root = PACKAGES.get_dir(name).filter(|dir| dir.contains(dir.path().join("operator.yaml")))?;
+    let load = || {
+        let member = name.split_once('/').and_then(|(suite, folder)| Some((shared(suite)?, folder)));
+        let suite =
+            member.map(|(shared, folder)| shared.map(|shared| (shared, folder.into()))).transpose()?;
+        let own =
+            if suite.is_some() { select_member(list(root), decode) } else { select(list(root), decode) }?;
+        with_embedded(Sources { own, suite }.load()?, root.path())
+    };
+    Some(load())
+}
+
+/// What the built-in suite of this name shares, if there is one.
+pub(crate) fn shared(name: &str) -> Option<Result<Shared, Error>> {
+    let root = PACKAGES.get_dir(name)?;
+    let source = decode(Suite::FILE, root.get_file(root.path().join(Suite::FILE))?.contents());
+    Some(source.and_then(|source| Ok(Shared { source, templates: select_templates(list(root), decode)? })))
+}
+
+fn list(root: &Dir<'static>) -> Vec<(String, &'static [u8])> {
     let mut found = Vec::new();
     let mut pending: Vec<_> = root.entries().iter().collect();
     while let Some(entry) = pending.pop() {
         match entry {
             DirEntry::Dir(dir) => pending.extend(dir.entries()),
             DirEntry::File(file) => {
-                found.push((file.path().strip_prefix(root.path()).ok()?.to_str()?.into(), file.contents()));
+                let path = file.path().strip_prefix(root.path()).unwrap_or(file.path());
+                found.push((path.to_string_lossy().into(), file.contents()));
             }
         }
     }
-    Some(select(found, decode).and_then(|files| with_embedded(Package::load(files)?, root.path())))
+    found
 }
 
-/// The latest version of each built-in package.
+/// The latest version of each built-in package, with the members of suites.
 pub fn built_in() -> Result<Vec<Package>, Error> {
-    names().iter().filter_map(|name| open(name)).collect()
+    let mut all = Vec::new();
+    for name in names() {
+        match shared(&name) {
+            Some(shared) => {
+                all.extend(shared?.load()?.folders.iter().map(|folder| format!("{name}/{folder}")))
+            }
+            None => all.push(name),
+        }
+    }
+    all.iter().filter_map(|name| open(name)).collect()
 }
 
 fn with_embedded(package: Package, folder: &Path) -> Result<Package, Error> {

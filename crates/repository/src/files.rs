@@ -35,3 +35,21 @@ pub(crate) fn select<T>(
     }
     Ok(files)
 }
+
+/// As [`select`], for a suite's member, whose dialect and bundles may be in definitions. Loading drops what is spare.
+pub(crate) fn select_member<T>(
+    found: impl IntoIterator<Item = (String, T)>,
+    mut read: impl FnMut(&str, T) -> Result<String, Error>,
+) -> Result<Files, Error> {
+    (found.into_iter().filter(|(path, _)| Package::includes(path) || Package::is_bundle(path)))
+        .map(|(path, item)| read(&path, item).map(|text| (path, text)))
+        .collect()
+}
+
+/// Reads those that a suite shares.
+pub(crate) fn select_templates<T>(
+    found: impl IntoIterator<Item = (String, T)>,
+    read: impl FnMut(&str, T) -> Result<String, Error>,
+) -> Result<Files, Error> {
+    select_member(found.into_iter().filter(|(path, _)| path.starts_with("templates/")), read)
+}

@@ -2,12 +2,12 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use davit_api::catalog::{Files, MAX_PACKAGE_BYTES};
 
 use crate::Error;
-use crate::files::{MAX_FILES, OPERATOR_FILES, decode, select};
+use crate::files::{MAX_FILES, OPERATOR_FILES, decode, select, select_member, select_templates};
 
 fn io(path: &Path) -> impl Fn(std::io::Error) -> Error {
     move |cause| Error::Io { path: path.into(), cause }
@@ -36,7 +36,31 @@ pub(crate) fn read_within(path: &Path, name: &str, room: usize) -> Result<String
 
 /// The files of the package in a folder, not yet loaded.
 pub fn read(root: &Path) -> Result<Files, Error> {
-    let (mut room, mut seen) = (MAX_PACKAGE_BYTES, 0);
+    let mut room = MAX_PACKAGE_BYTES;
+    select(list(root)?, |name, path| read_counted(&path, name, &mut room))
+}
+
+/// As [`read`], for a suite's member.
+pub(crate) fn read_member(root: &Path) -> Result<Files, Error> {
+    let mut room = MAX_PACKAGE_BYTES;
+    select_member(list(root)?, |name, path| read_counted(&path, name, &mut room))
+}
+
+/// The templates and helpers that a suite in this folder shares.
+pub(crate) fn read_templates(root: &Path) -> Result<Files, Error> {
+    let mut room = MAX_PACKAGE_BYTES;
+    select_templates(list(root)?, |name, path| read_counted(&path, name, &mut room))
+}
+
+fn read_counted(path: &Path, name: &str, room: &mut usize) -> Result<String, Error> {
+    let text = read_within(path, name, *room)?;
+    *room = room.saturating_sub(text.len());
+    Ok(text)
+}
+
+/// The files that may be a package's, each with its name in the package.
+fn list(root: &Path) -> Result<Vec<(String, PathBuf)>, Error> {
+    let mut seen = 0;
     let mut folders = vec![String::new()];
     let mut found = Vec::new();
     while let Some(prefix) = folders.pop() {
@@ -60,11 +84,7 @@ pub fn read(root: &Path) -> Result<Files, Error> {
             }
         }
     }
-    select(found, |name, path| {
-        let text = read_within(&path, name, room)?;
-        room = room.saturating_sub(text.len());
-        Ok(text)
-    })
+    Ok(found)
 }
 
 #[cfg(test)]

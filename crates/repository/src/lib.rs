@@ -1,10 +1,20 @@
-//! Where packages come from: a folder, an archive, or the binary itself. And where their bundles come from.
+//! Where packages come from: a folder, an archive, a repository, a registry or the binary itself. And where their
+//! dependencies and bundles come from.
 
+mod address;
 mod archive;
 mod builtin;
 mod bundle;
+mod cache;
+mod dependencies;
 mod files;
+mod finder;
 mod folder;
+mod index;
+mod oci;
+mod repositories;
+mod save;
+mod suite;
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +28,8 @@ pub enum Error {
     NotAFolder(PathBuf),
     #[error("{} has no operator.yaml{hint}", folder.display())]
     NotAPackage { folder: PathBuf, hint: String },
+    #[error("{source_name} is a suite; give one of its packages: {members}")]
+    IsSuite { source_name: String, members: String },
     #[error("cannot read {}: {cause}", path.display())]
     Io { path: PathBuf, cause: std::io::Error },
     #[error("{}: {message}", path.display())]
@@ -30,6 +42,8 @@ pub enum Error {
     Exists(PathBuf),
     #[error("{place}: cannot take in the bundle {group} from {origin}: {cause}")]
     Bundle { place: String, group: String, origin: String, cause: String },
+    #[error("{0}")]
+    Refused(String),
     #[error(transparent)]
     Invalid(#[from] Problem),
 }
@@ -44,20 +58,31 @@ pub fn open(source: &Path) -> Result<Package, Error> {
         return package;
     }
     if is_package {
-        Ok(Package::load(folder::read(source)?)?)
+        Ok(Sources::read(source)?.load()?)
+    } else if let Some(Members { suite, .. }) = open_suite(source)? {
+        let members: Vec<_> =
+            suite.folders.iter().map(|member| source.join(member).display().to_string()).collect();
+        Err(Error::IsSuite { source_name: name.into(), members: members.join(", ") })
     } else if source.is_dir() {
         let inner = source.join("operator");
         let hint =
             if inner.is_dir() { format!("; did you mean {}?", inner.display()) } else { String::new() };
         Err(Error::NotAPackage { folder: source.into(), hint })
     } else if source.exists() {
-        Ok(Package::load(archive::read(source)?)?)
+        Ok(Package::load(Archive::read(source)?.files()?)?)
     } else {
         Err(Error::NotFound { source_name: name.into(), builtin: builtin::names().join(", ") })
     }
 }
 
-pub use archive::write as write_archive;
+pub use address::{Address, Progress, Transfer};
+pub use archive::{Archive, write as write_archive};
 pub use builtin::{Defaults, built_in, defaults};
 pub use bundle::{Intake, Stamp};
+pub use finder::{Finder, Found, Place, Wanted};
 pub use folder::{read as read_files, read_text};
+pub use index::{Index, Listing};
+pub use oci::Image;
+pub use repositories::{Repositories, Repository};
+pub use save::save;
+pub use suite::{Members, Sources, open_suite};

@@ -25,7 +25,7 @@ pub(crate) struct Identity {
 
 /// A new private key and its public half, in PEM.
 pub(crate) fn key_pair() -> Result<(String, String), Error> {
-    let key = KeyPair::generate().map_err(Error::Certificates)?;
+    let key = new_key()?;
     Ok((key.serialize_pem(), key.public_key_pem()))
 }
 
@@ -35,7 +35,7 @@ impl Authority {
         params.distinguished_name = subject(name);
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-        let key = KeyPair::generate().map_err(Error::Certificates)?;
+        let key = new_key()?;
         let certificate = params.self_signed(&key).map_err(Error::Certificates)?;
         Ok(Self { issuer: Issuer::new(params, key), der: certificate.der().to_vec(), pem: certificate.pem() })
     }
@@ -61,7 +61,7 @@ impl Authority {
     fn issue(&self, mut params: CertificateParams) -> Result<Identity, Error> {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(Error::Certificates)?;
+        let key = new_key()?;
         let certificate = params.signed_by(&key, &self.issuer).map_err(Error::Certificates)?;
         Ok(Identity { certificate: certificate.pem(), key: key.serialize_pem() })
     }
@@ -116,4 +116,10 @@ fn subject(name: &str) -> DistinguishedName {
     let mut subject = DistinguishedName::new();
     subject.push(DnType::CommonName, name);
     subject
+}
+
+/// The API server checks the client's certificate at each request. With rcgen's default, P-384, that takes a third
+/// of its time.
+fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).map_err(Error::Certificates)
 }

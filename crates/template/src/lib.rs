@@ -10,6 +10,7 @@ mod error;
 mod eval;
 mod format;
 mod functions;
+mod names;
 mod origin;
 mod rendered;
 mod runtime;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 pub use budget::Budget;
 pub use error::{Error, ErrorKind};
 pub use functions::Functions;
+pub use names::{ends_like_a_hash, object_name};
 pub use origin::Origin;
 pub use rendered::Rendered;
 pub use runtime::Environment;
@@ -65,6 +67,14 @@ impl Template {
     /// never runs.
     pub fn uses_randomness(&self) -> bool {
         self.helpers.iter().chain([&self.source]).any(|source| source.file.uses_randomness)
+    }
+
+    /// Each chain of fields that the text takes from its data, such as `.Params.SIZE`, with its line. What it
+    /// defines for others to call is left out, as their data is unknown.
+    pub fn fields(&self) -> Vec<(usize, &[String])> {
+        let (mut found, Source { name, file, .. }) = (Vec::new(), &*self.source);
+        syntax::fields::collect(file.templates.get(name).map_or(&[], Vec::as_slice), true, &mut found);
+        found
     }
 
     /// Renders with `missingkey=error`. What the template changes in `data` is undone afterwards.

@@ -81,7 +81,7 @@ pub async fn run(cluster: &Cluster, arguments: Takeover) -> Result<()> {
     Ok(())
 }
 
-fn warn_of_power<'n>(namespaces: impl Iterator<Item = &'n str>) {
+pub fn warn_of_power<'n>(namespaces: impl Iterator<Item = &'n str>) {
     let names: Vec<_> = namespaces.map(|name| if name == "*" { "any namespace" } else { name }).collect();
     if !names.is_empty() {
         output::warning(format_args!("whoever may write OperatorVersions in {} {POWER}", names.join(" or ")));

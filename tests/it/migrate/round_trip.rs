@@ -181,7 +181,6 @@ fn rewrite(package: &Loaded, text: &str, direction: Direction) -> String {
     let task =
         Task { direction, step: Step::Rewrite, packages: std::slice::from_ref(package), built_in: &[] };
     let mut report = davit_migrate::migrate(&[source], task);
-    report.warnings.retain(|warning| !warning.message.contains("Pipe or KudoOperator tasks"));
     assert!(
         report.faults.is_empty() && report.warnings.is_empty(),
         "{:?} {:?} in\n{text}",

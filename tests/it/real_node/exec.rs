@@ -31,9 +31,10 @@ fn package(name: &str) -> Package {
     let text = "{{ .Operation.Params.text }}";
     let token = "{{ .Params.token }}";
     let commands = [
+        // Descriptor 3 holds stdout open: containerd cuts stdin off as soon as either output closes.
         (
             "echo",
-            json!({"pod": first, "command": ["sh", "-c", r#"printf '%s|' "$#" "$1"; cat >&2"#, "sh", text], "stdin": text}),
+            json!({"pod": first, "command": ["sh", "-c", r#"printf '%s|' "$#" "$1"; cat 3>&1 >&2"#, "sh", text], "stdin": text}),
             json!({}),
         ),
         (

@@ -3,5 +3,6 @@
 mod database;
 mod exec;
 mod http;
+mod rotation;
 mod takeover;
 mod webhook;

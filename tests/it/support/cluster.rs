@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use davit_api::run::State;
 use davit_api::{GroupKind, Object, ObjectKey, Owner, Run, marks};
@@ -56,10 +56,22 @@ fn start_plane(folder: &str) -> Arc<Shared> {
     Arc::new(Shared { sandbox, client, audit_log })
 }
 
-/// Its programs end with this process.
-fn shared() -> &'static Arc<Shared> {
-    static SHARED: OnceLock<Arc<Shared>> = OnceLock::new();
-    SHARED.get_or_init(|| start_plane("cluster"))
+/// Each controller lists all that earlier tests have left, so a control plane soon costs more than a new one.
+const TESTS_FOR_EACH_PLANE: usize = 20;
+
+/// The same for all labs of one test. It goes down with the last test that has it, or with this process.
+fn shared() -> Arc<Shared> {
+    static CURRENT: Mutex<(usize, Option<Arc<Shared>>)> = Mutex::new((0, None));
+    thread_local!(static OWN: RefCell<Weak<Shared>> = RefCell::default());
+    OWN.with_borrow(Weak::upgrade).unwrap_or_else(|| {
+        let (tests, current) = &mut *CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
+        current.take_if(|_| *tests % TESTS_FOR_EACH_PLANE == 0);
+        let start = || start_plane(&format!("cluster-{}", *tests / TESTS_FOR_EACH_PLANE));
+        let plane = current.get_or_insert_with(start).clone();
+        *tests += 1;
+        OWN.set(Arc::downgrade(&plane));
+        plane
+    })
 }
 
 /// A namespace and an operator, both named after the test, and a controller that serves only that operator.
@@ -79,7 +91,7 @@ impl Lab {
     }
 
     pub fn idle(name: &str) -> Self {
-        Self::on(shared().clone(), name)
+        Self::on(shared(), name)
     }
 
     /// On a control plane of its own, with no controller running.
@@ -173,7 +185,7 @@ impl Lab {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(["-n", &self.name]).args(arguments).env("KUBECONFIG", self.plane.sandbox.kubeconfig());
-        command.env("KUBECACHEDIR", self.dir.path().join("cache"));
+        command.env("KUBECACHEDIR", self.dir.path().join("cache")).env("KUDO_HOME", super::KUDO_HOME);
         command
     }
 

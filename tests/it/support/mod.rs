@@ -5,6 +5,7 @@ mod operations;
 mod operator;
 mod package;
 mod tree;
+pub mod web;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -17,6 +18,7 @@ pub use serde_json::{Value, json};
 pub use tree::Tree;
 
 pub const DAVIT: &str = env!("CARGO_BIN_EXE_davit");
+pub const KUDO_HOME: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/support/kudo-home");
 /// What a cluster holds of the first release of packages/mysql.
 pub const RELEASED_MYSQL: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/released/mysql-1.0.0.yaml");
 
@@ -56,7 +58,7 @@ pub fn run(command: &mut Command) -> Ran {
 
 /// Runs Davit with no cluster.
 pub fn offline(arguments: &[&str]) -> Ran {
-    run(Command::new(DAVIT).args(arguments).env("KUBECONFIG", "/dev/null/none"))
+    run(Command::new(DAVIT).args(arguments).env("KUBECONFIG", "/dev/null/none").env("KUDO_HOME", KUDO_HOME))
 }
 
 #[track_caller]
@@ -67,12 +69,17 @@ pub fn assert_has(text: &str, expected: &str) {
 /// Asks until the answer is `Ok`. The limit is only there to end a test that would hang.
 #[track_caller]
 pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let start = Instant::now();
     loop {
+        let asked = Instant::now();
         match probe() {
             Ok(value) => return value,
-            Err(last) if Instant::now() > deadline => panic!("never came about: {last}"),
-            Err(_) => std::thread::sleep(Duration::from_millis(50)),
+            Err(last) if start.elapsed() > Duration::from_secs(120) => panic!("never came about: {last}"),
+            // Asking takes time from what is awaited, above all if it starts a program.
+            Err(_) => {
+                let pause = (asked.elapsed() * 2).min(start.elapsed() / 4).max(start.elapsed() / 20);
+                std::thread::sleep(pause.clamp(Duration::from_millis(40), Duration::from_secs(1)));
+            }
         }
     }
 }

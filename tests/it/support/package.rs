@@ -9,6 +9,7 @@ pub struct Package {
     dir: tempfile::TempDir,
     operator: Value,
     parameters: Vec<Value>,
+    appended: String,
 }
 
 impl Package {
@@ -16,7 +17,7 @@ impl Package {
         let dir = super::scratch();
         fs::create_dir(dir.path().join("templates")).unwrap();
         let operator = json!({"name": name, "operatorVersion": version, "tasks": [], "plans": {}});
-        Self { dir, operator, parameters: Vec::new() }
+        Self { dir, operator, parameters: Vec::new(), appended: String::new() }
     }
 
     /// `declared` is the inside of a YAML flow map.
@@ -41,6 +42,12 @@ impl Package {
         self
     }
 
+    /// Adds text to the end of operator.yaml, for keys whose order counts.
+    pub fn append(mut self, yaml: &str) -> Self {
+        self.appended += yaml;
+        self
+    }
+
     /// Adds keys to a step of a plan. `declared` is the inside of a YAML flow map.
     pub fn step(mut self, plan: &str, position: usize, declared: &str) -> Self {
         let step = &mut self.operator["plans"][plan]["phases"][0]["steps"][position];
@@ -56,11 +63,16 @@ impl Package {
         self
     }
 
-    /// Adds a template, the task `name` that applies it, and the task `no-name` that deletes it.
-    pub fn template(self, name: &str, text: &str) -> Self {
+    /// Adds a template, and the task `name` that applies it.
+    pub fn applied(self, name: &str, text: &str) -> Self {
         fs::write(self.dir.path().join(format!("templates/{name}.yaml")), text).unwrap();
+        self.task(name, "Apply", json!({"resources": [format!("{name}.yaml")]}))
+    }
+
+    /// Also adds the task `no-name` that deletes it.
+    pub fn template(self, name: &str, text: &str) -> Self {
         let spec = json!({"resources": [format!("{name}.yaml")]});
-        self.task(name, "Apply", spec.clone()).task(&format!("no-{name}"), "Delete", spec)
+        self.applied(name, text).task(&format!("no-{name}"), "Delete", spec)
     }
 
     pub fn file(self, path: &str, text: &str) -> Self {
@@ -97,10 +109,10 @@ impl Package {
 
     /// Writes it out.
     pub fn path(&self) -> &str {
-        for (file, content) in
-            [("operator.yaml", &self.operator), ("params.yaml", &json!({"parameters": self.parameters}))]
-        {
-            fs::write(self.dir.path().join(file), davit_yaml::to_string(content)).unwrap();
+        let operator = davit_yaml::to_string(&self.operator) + &self.appended;
+        let parameters = davit_yaml::to_string(&json!({"parameters": self.parameters}));
+        for (file, content) in [("operator.yaml", operator), ("params.yaml", parameters)] {
+            fs::write(self.dir.path().join(file), content).unwrap();
         }
         self.dir.path().to_str().unwrap()
     }

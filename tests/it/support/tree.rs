@@ -34,12 +34,27 @@ impl Tree {
         let mut command = Command::new(program);
         command.args(line.split(' ')).current_dir(self.0.path()).env_clear();
         command.env("PATH", std::env::join_paths(path).unwrap()).env("HOME", self.0.path());
-        command.env("GIT_CONFIG_NOSYSTEM", "1").env("KUBECONFIG", "/dev/null/none");
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("KUBECONFIG", "/dev/null/none")
+            .env("KUDO_HOME", super::KUDO_HOME);
         command
     }
 
     pub fn davit(&self, line: &str) -> Ran {
         run(&mut self.command(DAVIT, line))
+    }
+
+    /// In the lab's namespace.
+    pub fn davit_in(&self, lab: &super::Lab, line: &str) -> Ran {
+        run(self.command(DAVIT, line).args(["-n", &lab.name]).env("KUBECONFIG", lab.kubeconfig()))
+    }
+
+    /// Copies a package to this folder.
+    pub fn add(&self, path: &str, package: &super::Package) -> &Self {
+        fs::create_dir_all(self.path(path)).unwrap();
+        run(Command::new("cp").arg("-rT").arg(package.path()).arg(self.path(path))).ok();
+        self
     }
 
     /// With no git or kubectl to be found.

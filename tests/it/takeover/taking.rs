@@ -74,7 +74,7 @@ pub fn the_dry_run_reports_and_blockers_refuse(scene: &Scene) {
         "takeover shop Instance/shop-store Child",
         "takeover shop Secret/shop.deploy.main.make.make.apitoken Pipe",
         "takeover shop NetworkPolicy/shop-old Leftover",
-        "the Instance takeover/piping: task make is a Pipe task",
+        "takeover piping InProgress Shop.shop.davit.dev/piping Davit finishes plan deploy",
         "the Instance takeover/odd: spec.parameters.TYPO",
         stop,
         conflict,
@@ -82,14 +82,13 @@ pub fn the_dry_run_reports_and_blockers_refuse(scene: &Scene) {
         assert_has(&squeezed(&report.stdout), expected);
     }
     assert_has(&report.stderr, "in other or takeover can act as a cluster administrator");
-    assert_has(&report.stderr, "takeover/shop: plan upgrade would fail: task make is a Pipe task");
-    assert!(!report.stderr.contains("takeover/shop: plan deploy"), "{}", report.stderr);
+    assert!(!report.stderr.contains("would fail"), "{}", report.stderr);
     assert_has(
         &report.stderr,
         "ConfigMap/moved-note would be blocked, as that belongs to the Instance edited",
     );
     owned_as("moved-note");
-    assert_has(&report.stderr, "4 blockers. Nothing was written");
+    assert_has(&report.stderr, "3 blockers. Nothing was written");
 
     assert_has(&scene.davit("takeover kudo --apply").fails_with(stop), conflict);
     scene

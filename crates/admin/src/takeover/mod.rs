@@ -26,7 +26,7 @@ pub use give_back::{
     Return, await_family, give_back, release_instance, released_instance, survey_return, undo_release,
 };
 pub use manager::Manager;
-pub use settings::{check_namespaces, init};
+pub use settings::{check_namespaces, definitions, init, named};
 pub use survey::{InstanceReport, NamespaceReport, ObjectReport, PackageReport, State, Survey, survey};
 pub use webhook::Webhook;
 
@@ -45,7 +45,7 @@ async fn instances(client: &Client) -> Result<Vec<Value>, Error> {
     Ok(client.list(&Query::all(Form::Kudo.kind())).await?)
 }
 
-async fn require_kudo(client: &Client) -> Result<(), Error> {
+pub async fn require_kudo(client: &Client) -> Result<(), Error> {
     match client.served(&Form::Kudo.kind()).await? {
         Some(_) => Ok(()),
         None => refuse(format!("KUDO is not installed in {}: it has no instances.kudo.dev", client.server())),

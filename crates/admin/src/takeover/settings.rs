@@ -19,7 +19,8 @@ pub fn check_namespaces(names: &[String]) -> Result<(), Error> {
     }
 }
 
-pub(super) async fn named(client: &Client) -> Result<BTreeSet<String>, Error> {
+/// The namespaces whose OperatorVersions are imported.
+pub async fn named(client: &Client) -> Result<BTreeSet<String>, Error> {
     let settings = client.get(&kudo::settings()).await?.unwrap_or_default();
     Ok(kudo::namespaces(&settings).into_iter().map(Into::into).collect())
 }
@@ -50,15 +51,21 @@ pub(super) async fn name(client: &Client, names: &[String]) -> Result<(), Error>
     }
 }
 
-/// Names these namespaces, and installs those of KUDO's CRDs that the cluster lacks. Returns what it wrote.
-pub async fn init(client: &Client, names: &[String]) -> Result<Vec<ObjectKey>, Error> {
+/// KUDO's CRDs.
+pub fn definitions() -> Result<Vec<Value>, Error> {
     let documents =
         davit_yaml::parse(kudo::DEFINITIONS).map_err(|e| Error::Refused(format!("KUDO's CRDs: {e}")))?;
+    let mut crds: Vec<_> = documents.iter().map(davit_yaml::Node::to_json).collect();
+    // By this the controller tells them from KUDO's own.
+    crds.iter_mut().for_each(|crd| crd.annotate(marks::DIGEST, short_digest(crd)));
+    Ok(crds)
+}
+
+/// Names these namespaces, and installs those of KUDO's CRDs that the cluster lacks. Returns what it wrote.
+pub async fn init(client: &Client, names: &[String]) -> Result<Vec<ObjectKey>, Error> {
     let mut lacking = Vec::new();
-    for mut crd in documents.iter().map(davit_yaml::Node::to_json) {
+    for crd in definitions()? {
         if client.get(&crd.key()).await?.is_none() {
-            // By this the controller tells them from KUDO's own.
-            crd.annotate(marks::DIGEST, short_digest(&crd));
             lacking.push(crd);
         }
     }

@@ -62,7 +62,8 @@ fn appraise(
         let fault = Verdict::stalled("InvalidArguments", format!("spec.planExecution.planName: {why}"));
         return Ok((Some(key), Some(fault)));
     }
-    let Some(mut twin) = world.object(&key)?.cloned() else { return Ok((Some(key), None)) };
+    // A cache may not know yet that the name was taken a moment ago.
+    let Some(mut twin) = world.confirmed(&key)?.cloned() else { return Ok((Some(key), None)) };
     let is_own = match Link::read(&twin) {
         Some(link) => link.group == form,
         None => {

@@ -23,7 +23,7 @@ const CLAIM: &str = "adopt";
 const HAND_BACK: &str = "hand back";
 
 fn rule_for<'r>(rules: &'r [Predecessor<String>], live: &Value) -> Option<&'r Predecessor<String>> {
-    rules.iter().find(|rule| rule.covers(live.type_name()) && rule.signature().matches(live))
+    rules.iter().find(|rule| rule.matches(live))
 }
 
 /// As [`ownership::classify`], for an object that a package with these rules wants.

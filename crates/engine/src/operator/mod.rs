@@ -3,6 +3,7 @@
 
 mod publish;
 mod roles;
+mod takeover;
 
 use davit_api::catalog::default_version;
 use davit_api::condition::{Standing, Verdict, some_of};
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 
 pub use publish::{Publication, admit, crd_of, kind_of, operation_crds, publish};
 pub(crate) use publish::{appraise, refusal};
+pub use takeover::{is_kept, release};
 
 use crate::action::finalizer_patch;
 use crate::resources::{self, builtin};
@@ -66,7 +68,7 @@ fn finalize(object: &Value, wanted: bool) -> Option<Action> {
         .then(|| Action::patch(object, finalizer_patch(object, marks::IN_USE_FINALIZER, wanted)))
 }
 
-/// Removes the CRDs of an Operator that is going, and then its finalizer.
+/// Removes or lets go of the CRDs of an Operator that is going, and then its finalizer.
 fn dismantle(world: &World, operator: &Value, has_roles: bool) -> Result<Vec<Action>, Need> {
     let (name, mut writes) = (operator.name(), Vec::new());
     for (_, crd) in operation_crds(world, name)?.into_iter().filter(|(_, crd)| !crd.is_terminating()) {
@@ -76,6 +78,7 @@ fn dismantle(world: &World, operator: &Value, has_roles: bool) -> Result<Vec<Act
         }
     }
     match crd_of(world, name)? {
+        Some(crd) if is_kept(crd) => writes.push(release(crd)),
         Some(crd) if !crd.is_terminating() => writes.push(Action::delete(crd)),
         Some(_) => {}
         None => writes.extend(finalize(operator, false).filter(|_| !has_roles)),

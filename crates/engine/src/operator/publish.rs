@@ -1,4 +1,4 @@
-//! An operator's CRD. Whoever has a kind first keeps it, and an operator's own kind never changes.
+//! An operator's CRD. Whoever has a kind first keeps it unless it is adopted, and an operator's own kind never changes.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use davit_api::{GroupKind, Object, Owner, marks, short_digest};
 use davit_package::{Api, Package, definition, operation_definitions};
 use serde_json::Value;
 
+use super::takeover;
 use crate::health::{self, Health};
 use crate::ownership::describe;
 use crate::{Action, FaultKind, Need, Outcome, Query, World};
@@ -55,6 +56,8 @@ pub(super) fn api_of(crd: &Value) -> Api {
         kind: crd.text(&["spec", "names", "kind"]).into(),
         plural: crd.text(&["spec", "names", "plural"]).into(),
         short_names: Vec::new(),
+        adopt: false,
+        finalizers: Vec::new(),
     }
 }
 
@@ -133,12 +136,28 @@ fn taken(world: &World, api: &Api) -> Result<Option<String>, Need> {
     Ok(Some(format!("the kind {} ({}) already belongs to {holder}", api.group_kind(), api.plural)))
 }
 
+/// For an operator that lacks the CRD `wanted`: the one to adopt, if any, or why it cannot have the kind.
+fn vacancy<'w>(
+    world: &'w World,
+    packages: &[&Package],
+    wanted: &Value,
+) -> Result<Result<Option<&'w Value>, String>, Need> {
+    Ok(match takeover::candidate(world, packages, wanted)? {
+        Some(crd) => takeover::obstacle(world, packages, crd, wanted)?.map_or(Ok(Some(crd)), Err),
+        None => taken(world, &api_of(wanted))?.map_or(Ok(None), Err),
+    })
+}
+
 /// Why installing this package would come to nothing.
 pub fn admit(world: &World, package: &Package) -> Result<Option<String>, Need> {
     let mut refusal = refusal(world, package)?;
     for api in [&package.api].into_iter().chain(package.operations.values().map(|operation| &operation.api)) {
         if refusal.is_none() && package.has_instances() && own_crd(world, &package.name, api)?.is_none() {
-            refusal = taken(world, api)?;
+            let wanted = api.adopt.then(|| definition(&[package])).flatten();
+            refusal = match wanted {
+                Some(wanted) => vacancy(world, &[package], &wanted)?.err(),
+                None => taken(world, api)?,
+            };
         }
     }
     Ok(refusal)
@@ -154,10 +173,10 @@ pub fn publish(world: &World, operator: &str) -> Result<Publication, Need> {
         }
         return Ok(Publication::Waiting(format!("no usable version of {operator} is installed")));
     };
-    let mut all = vec![publish_one(world, operator, None, wanted)?];
+    let mut all = vec![publish_one(world, operator, None, &packages, wanted)?];
     if !matches!(all[0], Publication::Refused(_)) {
         for (name, wanted) in operation_definitions(&packages) {
-            all.push(publish_one(world, operator, Some(&name), wanted)?);
+            all.push(publish_one(world, operator, Some(&name), &[], wanted)?);
         }
     }
     let urgency = |publication: &Publication| match publication {
@@ -170,19 +189,20 @@ pub fn publish(world: &World, operator: &str) -> Result<Publication, Need> {
     Ok(all.swap_remove(0))
 }
 
+/// `packages` are those that may adopt it.
 fn publish_one(
     world: &World,
     operator: &str,
     operation: Option<&str>,
+    packages: &[&Package],
     mut wanted: Value,
 ) -> Result<Publication, Need> {
     let api = api_of(&wanted);
     let live = own_crd(world, operator, &api)?;
-    if live.is_none()
-        && let Some(refusal) = taken(world, &api)?
-    {
-        return Ok(Publication::Refused(refusal));
-    }
+    let adopted = match if live.is_none() { vacancy(world, packages, &wanted)? } else { Ok(None) } {
+        Ok(adopted) => adopted,
+        Err(refusal) => return Ok(Publication::Refused(refusal)),
+    };
 
     let digest = short_digest(&wanted);
     let health = match (live, world.outcome(PURPOSE, &wanted.key())) {
@@ -199,10 +219,14 @@ fn publish_one(
             wanted.annotate(marks::DIGEST, digest);
             // After one transient failure the next ends the pass, which is then retried with a delay.
             let purpose = outcome.is_none().then(|| PURPOSE.into());
-            return Ok(Publication::Write(Box::new(Action {
-                purpose,
-                ..Action::apply(wanted, live, false)
-            })));
+            if let Some(crd) = adopted.or(live.filter(|crd| takeover::is_kept(crd))) {
+                takeover::keep_versions(&mut wanted, crd);
+            }
+            let action = match adopted {
+                Some(crd) => takeover::claim(crd, wanted),
+                None => Action::apply(wanted, live, false),
+            };
+            return Ok(Publication::Write(Box::new(Action { purpose, ..action })));
         }
     };
     Ok(match health.about(format_args!("the CRD {}", api.crd_name())) {

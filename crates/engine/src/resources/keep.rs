@@ -13,8 +13,8 @@ use crate::health::{self, Health};
 use crate::ownership::{self, Claim};
 use crate::share::{Move, next_move};
 use crate::{
-    Action, Event, Need, Outcome, Query, adopt, apply, drift, jobs, observe, replace, restart, volumes,
-    workload,
+    Action, Event, Need, Outcome, Query, adopt, apply, certificates, drift, jobs, observe, replace, restart,
+    volumes, workload,
 };
 
 const PREPARE: &str = "prepare";
@@ -204,6 +204,11 @@ impl<'w> Keeper<'_, 'w> {
                 let entry = self.record();
                 (entry.digest, entry.fields) = (digest.into(), fields);
                 match live {
+                    // Its source may have been written just after it.
+                    Some(live) if !certificates::is_current(self.books, live)? => {
+                        self.books.retry = true;
+                        Health::Waiting("being brought up to date".into())
+                    }
                     Some(live) => return self.watch(live),
                     None => Health::Waiting("deleted as soon as it was made".into()),
                 }
@@ -223,7 +228,8 @@ impl<'w> Keeper<'_, 'w> {
                 if has_form(live)
                     && is_held(live)
                     && entry.digest == digest
-                    && entry.fields == fields::digest(live) =>
+                    && entry.fields == fields::digest(live)
+                    && certificates::is_current(self.books, live)? =>
             {
                 return self.watch(live);
             }
@@ -237,7 +243,7 @@ impl<'w> Keeper<'_, 'w> {
     fn write(
         &mut self,
         entry: &Entry,
-        live: Option<&Value>,
+        live: Option<&'w Value>,
         holders: Option<&str>,
         digest: &str,
         purpose: &str,
@@ -258,6 +264,9 @@ impl<'w> Keeper<'_, 'w> {
         };
 
         let mut object = compose(self.books, entry, manifest, live, false)?;
+        if let Err(trouble) = certificates::complete(self.books, entry, &mut object, live)? {
+            return Ok(trouble);
+        }
         if let (Some(holders), Some(live)) = (holders, live) {
             object.annotate(marks::HOLDERS, holders);
             // The other holders' wishes stand, and an instance among them would miss its label.
@@ -283,7 +292,8 @@ impl<'w> Keeper<'_, 'w> {
                 entry.state = EntryState::Intended;
             }
         }
-        if is_repair && !live.is_some_and(fields::is_blank) {
+        let is_renewal = entry.certificate && live.is_some_and(|live| fields::digest(live) == entry.fields);
+        if is_repair && !is_renewal && !live.is_some_and(fields::is_blank) {
             events.push(drift::repaired(key, live.is_some()));
         }
         // Strictly: a field that today's CRD lacks would be left out for good.

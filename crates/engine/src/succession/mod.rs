@@ -39,10 +39,10 @@ pub(crate) fn applies(books: &Books) -> bool {
     books.ledger.succession.is_some() || books.object.annotation(davit_api::marks::HANDOVER).is_some()
 }
 
-/// The names of the Pipe results that stand, if KUDO's tasks are to be run for the instance.
+/// The names of the Pipe results that stand as KUDO made them, if the instance is or was KUDO's.
 pub fn inherited(ledger: &Ledger) -> Option<BTreeSet<String>> {
     let stands = |name: &&String| {
-        ledger.inventory.iter().any(|e| e.key.name == **name && e.state == EntryState::Standing)
+        ledger.inventory.iter().any(|e| e.key.name == **name && !e.piped && e.state == EntryState::Standing)
     };
     Some(ledger.succession.as_ref()?.pipes.iter().filter(stands).cloned().collect())
 }
@@ -55,7 +55,7 @@ fn entry(books: &Books, item: &Item, handover: &Handover) -> Result<Entry, Need>
     let mut entry = Entry {
         state: if counts { EntryState::Standing } else { EntryState::Leftover },
         legacy: manifest.is_none(),
-        // Nothing can make it again.
+        // A Pipe need not give the same again.
         data: *heirloom == Heirloom::Pipe,
         config: restart::read(books.world, live, &Default::default())?.digests,
         key,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use davit_api::catalog::{self, default_version, version_key};
 use davit_api::condition::{READY, Verdict};
 use davit_api::ledger::InputSet;
+use davit_api::run::References;
 use davit_api::{Arguments, GroupKind, Instance, Ledger, Object, Owner, Run, marks};
 use davit_package::{Package, Parameter};
 use serde_json::Value;
@@ -46,6 +47,7 @@ pub(crate) struct Target {
     pub pinned: Arguments,
     /// The outputs of the operator's cluster resources, if the package reads them.
     pub cluster: Arguments,
+    pub references: References,
     pub inputs: InputSet,
 }
 
@@ -82,6 +84,21 @@ pub fn chosen_version<'a>(object: &'a Value, ledger: Option<&'a Ledger>) -> Opti
         .chain([ledger.map(|ledger| ledger.version.as_str())])
         .flatten()
         .find(|version| !version.is_empty())
+}
+
+/// The package of that version, or of the default, if it is installed.
+pub(crate) fn followed(
+    world: &World,
+    owner: &Owner,
+    object: &Value,
+    ledger: Option<&Ledger>,
+) -> Result<Option<Arc<Package>>, Need> {
+    let version = match chosen_version(object, ledger) {
+        None => world.object(&Owner::operator(&owner.operator).key)?.and_then(default_version),
+        chosen => chosen,
+    };
+    let stored = version.map(|version| world.package(&version_key(&owner.operator, version))).transpose()?;
+    Ok(stored.flatten().and_then(|package| package.clone().ok()))
 }
 
 /// The version that the instance asks for, if it may have it.
@@ -168,9 +185,18 @@ fn draft<'p>(
     let generated = generated.map(|parameter| parameter.name.clone()).collect();
     let (hidden, arguments) =
         arguments.into_iter().partition(|(name, _)| package.parameter(name).is_some_and(|p| p.secret));
-    let (secrets, external, pinned, cluster, inputs) = Default::default();
-    let target =
-        Target { package: package.clone(), arguments, secrets, external, generated, pinned, cluster, inputs };
+    let (secrets, external, pinned, cluster, references, inputs) = Default::default();
+    let target = Target {
+        package: package.clone(),
+        arguments,
+        secrets,
+        external,
+        generated,
+        pinned,
+        cluster,
+        references,
+        inputs,
+    };
     Ok(Ok((target, hidden, sourced)))
 }
 
@@ -196,6 +222,7 @@ pub(crate) fn assume(
         }
     }
     target.cluster = provided(world, &package, runs)?.unwrap_or_default();
+    target.references = runs.last().map(|run| run.spec.inputs.references.clone()).unwrap_or_default();
     finish(world, owner, ledger, target)
 }
 
@@ -226,5 +253,6 @@ fn finish(world: &World, owner: &Owner, ledger: &Ledger, mut target: Target) -> 
         }
     }
     target.inputs = input_set(&package, &target.arguments, &target.secrets, &target.cluster);
+    target.inputs.references = crate::references::digests(&target.references);
     Ok(Ok(target))
 }

@@ -6,10 +6,10 @@ use davit_package::Parameter;
 use serde_json::Value;
 
 use super::{Checked, Target, checked, draft, finish, provided, stalled, version};
-use crate::World;
 use crate::books::Books;
 use crate::select::{imprint, sealed};
 use crate::vault::{Vault, decoded};
+use crate::{World, references};
 
 /// Reads `argumentsFrom`, and stores the secret arguments.
 pub(crate) fn resolve(books: &mut Books, instance: &Instance) -> Checked<Target> {
@@ -35,7 +35,11 @@ pub(crate) fn resolve(books: &mut Books, instance: &Instance) -> Checked<Target>
     if let Some(vault) = Vault::peek(books)? {
         follow_moves(books, &vault, &target, &hidden);
     }
-    finish(world, owner, &books.ledger, target)
+    // References read the arguments with the pinned defaults among them.
+    let mut target = checked!(finish(world, owner, &books.ledger, target));
+    target.references = checked!(references::resolve(books, &target));
+    target.inputs.references = references::digests(&target.references);
+    Ok(Ok(target))
 }
 
 /// The value of one item of `argumentsFrom`, and whether it is secret.

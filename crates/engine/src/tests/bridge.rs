@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::fake::{Cluster, owner, package};
 use super::histories::Dice;
-use crate::Verb;
+use crate::admission::{Write, review};
+use crate::{Verb, World};
 
 fn bridge() -> Owner {
     Owner::bridged(Form::Davit.beside(&owner().key))
@@ -56,6 +57,22 @@ fn stumble(cluster: &mut Cluster, dice: &mut Dice) {
 fn has_lost_an_object(cluster: &Cluster) -> bool {
     let deletions = cluster.log.iter().filter(|action| matches!(action.verb, Verb::Delete { .. }));
     deletions.map(|action| action.key.kind.as_str()).any(|kind| ["ConfigMap", "Deployment"].contains(&kind))
+}
+
+#[test]
+fn admission_warns_of_a_taken_name_that_the_cache_has_yet_to_see() {
+    let mut cluster = cluster();
+    cluster.edit(json!({}));
+    let write = Write { crd: String::new(), object: cluster.objects[&bridge().key].clone(), old: None };
+    let mut world = World::default();
+    world.put(&owner().key, None);
+    let answer = loop {
+        match review(&world, &write) {
+            Ok(answer) => break answer,
+            Err(need) => cluster.observe(&mut world, need),
+        }
+    };
+    assert_eq!(answer.warning.as_deref(), Some("Db/x already exists, and is not its twin"));
 }
 
 #[test]

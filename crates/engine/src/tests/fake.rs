@@ -176,13 +176,13 @@ impl Cluster {
         self.clock != before
     }
 
-    fn observe(&self, world: &mut World, need: Need) {
+    pub fn observe(&self, world: &mut World, need: Need) {
         let mut read = |key: &ObjectKey| {
             world.put(key, self.objects.get(key).cloned().map(Arc::new));
             world.direct.insert(key.clone());
         };
         match need {
-            Need::Objects(keys) | Need::Sources(keys) => keys.iter().for_each(read),
+            Need::Objects(keys) | Need::Sources(keys) | Need::Referenced(keys) => keys.iter().for_each(read),
             Need::Direct(key) => read(&key),
             Need::Wholes(keys) => {
                 keys.iter().for_each(read);
@@ -214,6 +214,8 @@ impl Cluster {
                     .insert(id, davit_render::render_in(&package, &context, &situation).map(Arc::new)),
             ),
             Need::Dependents(key) => drop(world.dependents.insert(key, Vec::new())),
+            Need::Key { id, kind } => drop(world.keys.insert(id, kind.generate().unwrap())),
+            Need::Remote(..) => panic!("there is no other server"),
             Need::ServerVersion => world.server_version = Some((1, 34)),
         }
     }
@@ -232,7 +234,7 @@ impl Cluster {
             Verb::Delete { resource_version, .. } | Verb::Orphan { resource_version, .. } => {
                 Some(resource_version.as_str())
             }
-            Verb::Exec(_) => panic!("no pod runs here"),
+            Verb::Exec(_) | Verb::Remote(..) => panic!("no pod runs here, and there is no other server"),
         };
         assert_eq!(guard, live.as_ref().map(Object::resource_version), "{action:?}");
         let mut live = live.unwrap_or_default();
@@ -252,7 +254,9 @@ impl Cluster {
                 json_patch::merge(&mut live, patch);
                 self.store(live);
             }
-            Verb::Delete { .. } | Verb::Orphan { .. } | Verb::Exec(_) => self.delete(&action.key),
+            Verb::Delete { .. } | Verb::Orphan { .. } | Verb::Exec(_) | Verb::Remote(..) => {
+                self.delete(&action.key)
+            }
         }
         self.log.push(action.clone());
         Outcome::Done { warnings: Vec::new() }

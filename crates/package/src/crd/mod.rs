@@ -50,7 +50,7 @@ pub fn definition(versions: &[&Package]) -> Option<Value> {
         "properties": {
             // The name is a label's value on everything that the instance makes.
             "metadata": {"type": "object", "properties": {"name": {"type": "string", "maxLength": MAX_LABEL}}},
-            "status": status::instance(versions.iter().flat_map(|package| &package.outputs), scale.is_some()),
+            "status": status::instance(&versions, scale.is_some()),
         },
     });
     if spec["nullable"].is_null() {

@@ -5,15 +5,26 @@ use std::collections::BTreeMap;
 use davit_api::Object;
 use serde_json::{Map, Value, json};
 
-use crate::{Output, ParameterType};
+use crate::{Output, Package, ParameterType};
 
-/// `outputs` has the latest version's first.
-pub(super) fn instance<'a>(outputs: impl Iterator<Item = &'a Output>, scaled: bool) -> Value {
-    let own = json!({
+/// The latest version is first.
+pub(super) fn instance(versions: &[&Package], scaled: bool) -> Value {
+    let mut own = json!({
         "version": {"type": "string", "description": "The operator's version that stands."},
         "plan": {"type": "string", "description": "The plan that runs, or ran last."},
         "planExecution": {"type": "string", "description": "The PlanExecution of that run."},
     });
+    own.map_mut(&[]).extend(output_fields(versions.iter().flat_map(|package| &package.status.fields)));
+    if versions.iter().any(|package| package.has_certificates()) {
+        let time = json!({"type": "string", "format": "date-time"});
+        let properties = json!({"name": {"type": "string"}, "isCA": {"type": "boolean"}, "notAfter": time, "renewAt": time});
+        own["certificates"] = json!({
+            "type": "array",
+            "description": "When each certificate expires, and is renewed, by the name of its Secret.",
+            "items": {"type": "object", "properties": properties},
+        });
+    }
+    let outputs = versions.iter().flat_map(|package| &package.outputs);
     let mut schema = status("A summary of the instance's state.", own, outputs);
     if scaled {
         schema.set(

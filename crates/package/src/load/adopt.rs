@@ -45,7 +45,7 @@ fn predecessor(reader: &mut Reader, node: &Node, scope: &mut Scope) -> Result<Pr
     }
 
     let matched = reader.needed(&section, "match")?;
-    let matched = exact(reader, matched, "match", &["labels", "annotations", "ownerReference"])?;
+    let matched = exact(reader, matched, "match", &["labels", "annotations", "ownerReference", "names"])?;
     let owner = matched.get("ownerReference").map(|node| {
         let section = exact(reader, node, "ownerReference", &["kind", "name"])?;
         let name = reader.needed(&section, "name")?;
@@ -55,9 +55,13 @@ fn predecessor(reader: &mut Reader, node: &Node, scope: &mut Scope) -> Result<Pr
         ))
     });
     let (owner, marks) = (owner.transpose()?, marks(reader, &matched, scope)?);
-    if marks.is_empty() && owner.is_none() {
-        let message =
-            "match needs a label, an annotation or an ownerReference, or it would take anybody's objects";
+    let names = reader
+        .list(&matched, "names")?
+        .iter()
+        .map(|node| scope.library.name(reader, node, "a name in match"));
+    let names = names.collect::<Result<Vec<_>, _>>()?;
+    if marks.is_empty() && owner.is_none() && names.is_empty() {
+        let message = "match needs a label, an annotation or an ownerReference, or names, or it would take anybody's objects";
         return Err(reader.problem(matched.line, message));
     }
 
@@ -81,6 +85,7 @@ fn predecessor(reader: &mut Reader, node: &Node, scope: &mut Scope) -> Result<Pr
         kinds,
         marks,
         owner,
+        names,
         strip,
         set: set.transpose()?.unwrap_or_default(),
         field_managers: reader.texts(&section, "fieldManagers")?,

@@ -10,8 +10,10 @@ use crate::names::{is_api_name, is_kind, kind_of, plural_of};
 use crate::schema::Type;
 use crate::{Api, Column, Output, Parameter, Problem, Scale, Shape, nearest};
 
-const KEYS: &[&str] = &["group", "version", "kind", "plural", "shortNames", "scope", "columns", "scale"];
-const STATUS_FIELDS: [&str; 8] = [
+const KEYS: &[&str] =
+    &["group", "version", "kind", "plural", "shortNames", "scope", "columns", "scale", "adopt", "finalizers"];
+pub(super) const STATUS_FIELDS: [&str; 9] = [
+    "certificates",
     "observedGeneration",
     "version",
     "plan",
@@ -22,12 +24,15 @@ const STATUS_FIELDS: [&str; 8] = [
     "selector",
 ];
 
+/// A package's outputs, and its own fields of status.
+type Reported<'a> = (&'a [Output], &'a [Output]);
+
 pub(super) fn load(
     reader: &mut Reader,
     top: &Section,
     scope: &mut Scope,
     operator: &str,
-    outputs: &[Output],
+    outputs: Reported,
 ) -> Result<(Api, Shape), Problem> {
     let mut api = Api {
         group: format!("{operator}.{}", davit_api::GROUP),
@@ -35,11 +40,13 @@ pub(super) fn load(
         kind: kind_of(operator),
         plural: String::new(),
         short_names: Vec::new(),
+        adopt: false,
+        finalizers: Vec::new(),
     };
     let mut shape = Shape::default();
     if let Some(node) = top.get("api") {
         let section = reader.section(node, "api", KEYS)?;
-        let Api { group, version, kind, plural, short_names } = &mut api;
+        let Api { group, version, kind, plural, short_names, .. } = &mut api;
         for (key, slot) in [("group", group), ("version", version), ("kind", kind), ("plural", plural)] {
             if section.get(key).is_some() {
                 *slot = reader.required(&section, key)?;
@@ -48,6 +55,9 @@ pub(super) fn load(
         for node in reader.list(&section, "shortNames")? {
             short_names.push(reader.scalar(node, "a short name")?);
         }
+        api.adopt = reader.added_flag(&section, "adopt")?.unwrap_or(false);
+        let read = |reader: &mut Reader, _| finalizers(reader, &section);
+        api.finalizers = reader.added(&section, "finalizers", &[Is::List], read)?.unwrap_or_default();
         let word = |reader: &mut Reader, _| reader.word(&section, "scope", &["Namespaced", "Cluster"]);
         shape.cluster_scoped = reader.added(&section, "scope", &[Is::Text], word)? == Some(Some("Cluster"));
         let read = |reader: &mut Reader, _| columns(reader, &section, scope.parameters, outputs);
@@ -81,11 +91,38 @@ fn fault(api: &Api) -> Option<String> {
     Some(format!("{name:?} in api must be lower-case letters and digits, a letter first"))
 }
 
+fn finalizers(reader: &mut Reader, api: &Section) -> Result<Vec<String>, Problem> {
+    let mut names = Vec::new();
+    for node in reader.list(api, "finalizers")? {
+        let name = reader.scalar(node, "a finalizer")?;
+        let (domain, local) = name.split_once('/').unwrap_or_default();
+        let is_edge = |c: char| c.is_ascii_alphanumeric();
+        let is_qualified = domain.len() <= 253
+            && domain.split('.').all(is_dns_label)
+            && local.len() <= 63
+            && local.starts_with(is_edge)
+            && local.ends_with(is_edge)
+            && local.chars().all(|c| is_edge(c) || "-_.".contains(c));
+        let fault = if !is_qualified {
+            "must be a domain and a name, such as example.com/cleanup"
+        } else if domain == davit_api::GROUP {
+            "is in Davit's own domain"
+        } else if names.contains(&name) {
+            "is listed twice"
+        } else {
+            names.push(name);
+            continue;
+        };
+        return Err(reader.problem(node.line, format!("the finalizer {name:?} {fault}")));
+    }
+    Ok(names)
+}
+
 fn columns(
     reader: &mut Reader,
     api: &Section,
     parameters: &[Parameter],
-    outputs: &[Output],
+    outputs: Reported,
 ) -> Result<Vec<Column>, Problem> {
     let mut columns: Vec<Column> = Vec::new();
     for node in reader.list(api, "columns")? {
@@ -118,7 +155,7 @@ fn columns(
 }
 
 /// Follows the path as far as its first index, filter or escape.
-fn check_path(path: &str, parameters: &[Parameter], outputs: &[Output]) -> Result<(), String> {
+fn check_path(path: &str, parameters: &[Parameter], (outputs, fields): Reported) -> Result<(), String> {
     let count = |c: char| path.matches(c).count();
     if !path.starts_with('.')
         || path.contains(['{', '}', '\n'])
@@ -138,7 +175,10 @@ fn check_path(path: &str, parameters: &[Parameter], outputs: &[Output]) -> Resul
         ["status", "outputs", name, ..] => {
             among(name, "an output", &outputs.iter().map(|o| &*o.name).collect::<Vec<_>>())
         }
-        ["status", field, ..] => among(field, "a field of status", &STATUS_FIELDS),
+        ["status", field, ..] => {
+            let own = fields.iter().map(|field| &*field.name);
+            among(field, "a field of status", &own.chain(STATUS_FIELDS).collect::<Vec<_>>())
+        }
         ["spec", field, ref rest @ ..] => {
             let Some(parameter) = parameters.iter().find(|parameter| parameter.field == field) else {
                 return among(

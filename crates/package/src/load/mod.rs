@@ -4,6 +4,7 @@
 mod adopt;
 mod api;
 mod bundles;
+mod certificates;
 pub(crate) mod files;
 mod kinds;
 mod observations;
@@ -12,10 +13,13 @@ mod operations;
 mod parameters;
 mod plans;
 pub(crate) mod reader;
+mod references;
 mod shared;
 mod tasks;
 pub(crate) mod typed;
 mod untyped;
+
+use std::cell::RefCell;
 
 use davit_api::catalog::Files;
 use davit_api::names::is_dns_label;
@@ -26,7 +30,7 @@ use self::reader::{Manner, Reader, Section};
 use crate::{Dialect, Maintainer, Package, Parameter, Problem, Rule, Version};
 
 const KUDO_VERSION: &str = "kudo.dev/v1beta1";
-const KEYS: &[&str] = &[
+pub(crate) const KEYS: &[&str] = &[
     "apiVersion",
     "name",
     "operatorVersion",
@@ -35,9 +39,12 @@ const KEYS: &[&str] = &[
     "url",
     "maintainers",
     "kubernetesVersion",
+    "namespaceManifest",
     "allowRollback",
     "api",
     "outputs",
+    "status",
+    "references",
     "health",
     "operations",
     "tasks",
@@ -45,12 +52,13 @@ const KEYS: &[&str] = &[
     "adopt",
     shared::KEY,
 ];
-const KUDO_KEYS: &[&str] = &["kudoVersion", "namespaceManifest"];
+pub(crate) const KUDO_KEYS: &[&str] = &["kudoVersion"];
 
 /// What the templates and rules in operator.yaml may refer to.
 struct Scope<'a> {
     library: Library<'a>,
     parameters: &'a [Parameter],
+    references: Vec<String>,
 }
 
 impl Scope<'_> {
@@ -66,6 +74,8 @@ impl Scope<'_> {
         let names: Vec<&str> = self.parameters.iter().map(|parameter| parameter.name.as_str()).collect();
         parameters::check_selections(reader, &rule, "params", &names, title)?;
         parameters::check_selections(reader, &rule, "instance", &["name", "namespace", "version"], title)?;
+        let references: Vec<&str> = self.references.iter().map(String::as_str).collect();
+        parameters::check_selections(reader, &rule, "references", &references, title)?;
         Ok(rule)
     }
 }
@@ -85,7 +95,30 @@ fn dialect_of(root: &Node) -> Dialect {
 }
 
 /// `installed` says that the files are those of an OperatorVersion.
-pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem> {
+pub(crate) fn load(files: Files, installed: bool) -> Result<Package, Problem> {
+    read(files, installed, None)
+}
+
+pub(crate) fn examine(files: Files) -> (Option<Package>, Vec<Problem>) {
+    if let Ok(package) = load(files.clone(), false) {
+        return (Some(package), Vec::new());
+    }
+    let faults = RefCell::default();
+    let read = read(files, false, Some(&faults));
+    let mut distinct = Vec::new();
+    for fault in faults.into_inner().into_iter().chain(read.as_ref().err().cloned()) {
+        if !distinct.contains(&fault) {
+            distinct.push(fault);
+        }
+    }
+    (read.ok(), distinct)
+}
+
+fn read(
+    mut files: Files,
+    installed: bool,
+    faults: Option<&RefCell<Vec<Problem>>>,
+) -> Result<Package, Problem> {
     let dialect = dialect(&files);
     let (manner, keys) = match dialect {
         Dialect::Davit => (Manner::Strict, KEYS.to_vec()),
@@ -97,6 +130,7 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
         files.retain(|path, _| !Package::is_only_helper(path));
     }
     let mut reader = open(&files, "operator", manner)?;
+    reader.faults = faults;
     let root = reader.document()?;
     let top = reader.section(&root, "the package", &keys)?;
     check_dialect(&mut reader, &top, dialect)?;
@@ -108,23 +142,30 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
         params => params?,
     };
 
-    let name = reader.required(&top, "name")?;
-    if !is_dns_label(&name) {
-        let rule = "at most 63 lower-case letters, digits and inner dashes";
-        return Err(reader.problem(top.line_of("name"), format!("the name {name:?} must be {rule}")));
-    }
-    let version = version(&mut reader, &top, "operatorVersion")?
-        .ok_or_else(|| reader.problem(top.line, "the package needs operatorVersion"))?;
+    params.faults = faults;
+
+    let name = reader.part(|reader| name(reader, &top).map(Some))?.unwrap_or_else(|| "unnamed".into());
+    let version = version(&mut reader, &top, "operatorVersion").and_then(|version| {
+        version.ok_or_else(|| reader.problem(top.line, "the package needs operatorVersion"))
+    });
+    let version = reader.recover(version)?.unwrap_or_default();
 
     let (parameters, rules) = parameters::load(&mut params, dialect, &plans::names(&reader, &top)?)?;
-    let mut scope = Scope { library: Library::new(&files, dialect)?, parameters: &parameters };
-    let tasks = tasks::load(&mut reader, &top, &mut scope)?;
-    let plans = plans::load(&mut reader, &top, &mut scope, &tasks)?;
-    let outputs = observations::outputs(&mut reader, &top, &mut scope, None)?;
-    let (api, shape) = api::load(&mut reader, &top, &mut scope, &name, &outputs)?;
+    let mut scope =
+        Scope { library: Library::new(&files, dialect)?, parameters: &parameters, references: Vec::new() };
+    let references = references::load(&mut reader, &top, &mut scope)?;
+    scope.references = references.iter().map(|relation| relation.name.clone()).collect();
+    let status = reader.part(|reader| references::status(reader, &top, &scope))?;
+    let mut tasks = tasks::load(&mut reader, &top, &mut scope, &references)?;
+    crate::dependency::pin(&files, &mut tasks)?;
+    let mut plans = plans::load(&mut reader, &top, &mut scope, &tasks)?;
+    let outputs = reader.part(|reader| observations::outputs(reader, &top, &mut scope, None))?;
+    let (api, shape) = api::load(&mut reader, &top, &mut scope, &name, (&outputs, &status.fields))?;
     let parts = operations::Parts { api: &api, tasks: &tasks, plans: &plans, files: &files };
-    let operations = operations::load(&mut reader, &top, &mut scope, &parts)?;
-    let adopt = adopt::load(&mut reader, &top, &mut scope)?;
+    let mut operations = reader.part(|reader| operations::load(reader, &top, &mut scope, &parts))?;
+    certificates::add_rotation(&mut scope, (&api, &files), &mut tasks, &mut plans, &mut operations)?;
+    let adopt = reader.part(|reader| adopt::load(reader, &top, &mut scope))?;
+    let namespace_manifest = namespace_manifest(&mut reader, &top, &mut scope)?;
     let Library { parsed: templates, uses_randomness, .. } = scope.library;
 
     let mut package = Package {
@@ -134,8 +175,9 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
         app_version: reader.text(&top, "appVersion")?,
         description: reader.text(&top, "description")?,
         url: reader.text(&top, "url")?,
-        maintainers: maintainers(&mut reader, &top)?,
-        kubernetes_version: self::version(&mut reader, &top, "kubernetesVersion")?,
+        maintainers: reader.part(|reader| maintainers(reader, &top))?,
+        kubernetes_version: reader.part(|reader| self::version(reader, &top, "kubernetesVersion"))?,
+        namespace_manifest,
         api,
         shape,
         allow_rollback: reader.added_flag(&top, "allowRollback")?.unwrap_or(true),
@@ -145,7 +187,9 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
         plans,
         operations,
         outputs,
-        health: observations::health(&mut reader, &top)?,
+        status,
+        references,
+        health: reader.part(|reader| observations::health(reader, &top))?,
         templates,
         uses_randomness,
         adopt,
@@ -153,10 +197,13 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
         is_part: false,
         warnings: Vec::new(),
         files: files.clone(),
+        needs: Vec::new(),
     };
-    package.cluster = shared::load(&mut reader, &top, &package)?;
+    package.cluster = reader.part(|reader| shared::load(reader, &top, &package))?;
     if !package.has_instances() {
-        let stray = ["tasks", "api", "outputs", "adopt"].into_iter().find(|key| top.get(key).is_some());
+        let stray = ["tasks", "api", "outputs", "adopt", "references", "status"]
+            .into_iter()
+            .find(|key| top.get(key).is_some());
         if package.cluster.is_none() || stray.is_some() || !package.parameters.is_empty() {
             let what = stray.unwrap_or("params.yaml");
             let message =
@@ -171,7 +218,31 @@ pub(crate) fn load(mut files: Files, installed: bool) -> Result<Package, Problem
     Ok(package)
 }
 
-fn open<'a>(files: &'a Files, stem: &str, manner: Manner) -> Result<Reader<'a>, Problem> {
+fn name(reader: &mut Reader, top: &Section) -> Result<String, Problem> {
+    let name = reader.required(top, "name")?;
+    if !is_dns_label(&name) {
+        let rule = "at most 63 lower-case letters, digits and inner dashes";
+        return Err(reader.problem(top.line_of("name"), format!("the name {name:?} must be {rule}")));
+    }
+    Ok(name)
+}
+
+/// In KUDO's dialect a fault here matters only to `--create-namespace`.
+fn namespace_manifest(
+    reader: &mut Reader,
+    top: &Section,
+    scope: &mut Scope,
+) -> Result<Option<String>, Problem> {
+    let Some(node) = top.get("namespaceManifest").filter(|node| node.to_json() != "") else {
+        return Ok(None);
+    };
+    match scope.library.take(reader, node, "namespaceManifest") {
+        Err(_) if !reader.is_strict() => Ok(Some(format!("templates/{}", crate::text_of(&node.to_json())))),
+        path => reader.recover(path),
+    }
+}
+
+pub(crate) fn open<'a>(files: &'a Files, stem: &str, manner: Manner) -> Result<Reader<'a>, Problem> {
     let (long, short) = (format!("{stem}.yaml"), format!("{stem}.yml"));
     let mut reader = match (files.get_key_value(&long), files.get_key_value(&short)) {
         (Some((file, source)), None) | (None, Some((file, source))) => Reader::new(file, source),

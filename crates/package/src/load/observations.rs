@@ -52,6 +52,19 @@ pub(super) fn outputs(
     Ok(reader.added(parent, "outputs", &[Is::Map], read)?.unwrap_or_default())
 }
 
+pub(super) fn output_type(reader: &mut Reader, section: &Section) -> Result<ParameterType, Problem> {
+    Ok(
+        match reader.word(section, "type", &["string", "integer", "number", "boolean", "array", "object"])? {
+            Some("integer") => ParameterType::Integer,
+            Some("number") => ParameterType::Number,
+            Some("boolean") => ParameterType::Boolean,
+            Some("array") => ParameterType::Array,
+            Some("object") => ParameterType::Map,
+            _ => ParameterType::String,
+        },
+    )
+}
+
 fn output(
     reader: &mut Reader,
     entry: &davit_yaml::Entry,
@@ -66,25 +79,14 @@ fn output(
         ));
     }
     let section = reader.section(&entry.value, &title, &["type", "description", "object", "value"])?;
-    let kind = match reader.word(
-        &section,
-        "type",
-        &["string", "integer", "number", "boolean", "array", "object"],
-    )? {
-        Some("integer") => ParameterType::Integer,
-        Some("number") => ParameterType::Number,
-        Some("boolean") => ParameterType::Boolean,
-        Some("array") => ParameterType::Array,
-        Some("object") => ParameterType::Map,
-        _ => ParameterType::String,
-    };
+    let kind = output_type(reader, &section)?;
     let object = section
         .get("object")
         .map(|node| reference(reader, node, &format!("the object of {title}"), scope))
         .transpose()?;
 
-    let variables = ["instance", "params", "cluster", "object", "operation", "results"];
-    let variables = &variables[..if commands.is_some() { 6 } else { 4 }];
+    let variables = ["instance", "params", "cluster", "references", "object", "operation", "results"];
+    let variables = &variables[..if commands.is_some() { 7 } else { 5 }];
     let value =
         scope.rule(reader, reader.needed(&section, "value")?, &format!("the value of {title}"), variables)?;
     let refuse = |fault: String| Err(reader.problem(value.line, format!("{title} {fault}")));

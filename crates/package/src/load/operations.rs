@@ -96,7 +96,7 @@ fn is_errand<'a>(plan: &Plan, parts: &Parts<'a>, made: &mut BTreeMap<&'a str, BT
     for task in plan.tasks().filter_map(|(_, _, task)| parts.tasks.get(task)) {
         match task {
             Task::Exec(_) => runs = true,
-            Task::Apply { templates } | Task::Toggle { templates, .. } => {
+            Task::Apply { templates } | Task::Certificates { templates } | Task::Toggle { templates, .. } => {
                 for (path, source) in templates.iter().filter_map(|path| parts.files.get_key_value(path)) {
                     let kinds = made.entry(path).or_insert_with(|| kinds::of(source).into_iter().collect());
                     if LASTING.iter().any(|kind| kinds.contains(kind)) {
@@ -116,7 +116,14 @@ fn bare(name: &str, plan: &str, instances: &Api) -> Operation {
     Operation {
         name: name.into(),
         description: String::new(),
-        api: Api { plural: plural_of(&kind), kind, short_names: Vec::new(), ..instances.clone() },
+        api: Api {
+            plural: plural_of(&kind),
+            kind,
+            short_names: Vec::new(),
+            adopt: false,
+            finalizers: Vec::new(),
+            ..instances.clone()
+        },
         plan: plan.into(),
         parameters: Vec::new(),
         inherited: Vec::new(),
@@ -149,7 +156,7 @@ fn inherit(operation: &mut Operation, parameters: &[Parameter]) {
 }
 
 /// Why the API server could not serve its kind beside the others.
-fn fault(operation: &Operation, instances: &Api, others: &Operations) -> Option<String> {
+pub(super) fn fault(operation: &Operation, instances: &Api, others: &Operations) -> Option<String> {
     let api = &operation.api;
     if !is_label_value(&operation.name) {
         return Some("needs a name of at most 63 letters and digits, with -, _ or . between them".into());

@@ -72,12 +72,15 @@ fn list(reader: &mut Reader, parent: &Section, holder: Holder) -> Result<Declare
     let mut declared = Declared::new();
     let (mut default_lines, mut seen) = (Vec::new(), HashSet::new());
     for node in reader.list(parent, "parameters")? {
-        let (section, mut parameter) = if reader.is_strict() {
-            typed::parameter(reader, node)?
+        let read = if reader.is_strict() {
+            typed::parameter(reader, node)
         } else {
-            untyped::parameter(reader, node)?
+            untyped::parameter(reader, node)
         };
-        traits(reader, &section, "", holder, &mut parameter)?;
+        let Some((section, mut parameter)) = reader.recover(read)?.or_else(|| stand_in(node)) else {
+            continue;
+        };
+        reader.part(|reader| traits(reader, &section, "", holder, &mut parameter))?;
         if !seen.insert(parameter.name.clone())
             && let Some(earlier) = declared.iter().position(|(_, earlier)| earlier.name == parameter.name)
         {
@@ -97,6 +100,13 @@ fn list(reader: &mut Reader, parent: &Section, holder: Holder) -> Result<Declare
         }
     }
     Ok(declared)
+}
+
+/// Takes the place of a faulty parameter, so that its uses are no faults too.
+fn stand_in(node: &Node) -> Option<(Section<'_>, Parameter)> {
+    let name = node.to_json()["name"].as_str()?.into();
+    let parameter = Parameter { schema: None, ..Parameter::with_schema(name, Schema::default()) };
+    Some((Section { title: String::new(), line: node.line, entries: &[] }, parameter))
 }
 
 fn name_fields(declared: &mut Declared) {

@@ -12,7 +12,7 @@ use crate::{Control, DEPLOY, LIFECYCLE, Phase, Plan, Problem, Repeat, Retry, Ste
 
 const STEP_KEYS: &[&str] =
     &["name", "tasks", "when", "timeout", "retry", "uninterruptible", "approval", "forEach"];
-const VARIABLES: &[&str] = &["instance", "params", "previous", "operation", "cluster"];
+const VARIABLES: &[&str] = &["instance", "params", "previous", "operation", "cluster", "references"];
 const MAX_RETRIES: u64 = 100;
 const BACKOFF: SignedDuration = SignedDuration::from_secs(10);
 const MAX_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
@@ -25,7 +25,8 @@ pub(super) fn names<'n>(reader: &Reader, top: &Section<'n>) -> Result<Vec<&'n st
     if names.contains(&DEPLOY) || names.is_empty() && top.get(super::shared::KEY).is_some() {
         return Ok(names);
     }
-    Err(reader.problem(top.line_of("plans"), "the package has no deploy plan, which a new instance runs"))
+    reader.fault(top.line_of("plans"), "the package has no deploy plan, which a new instance runs")?;
+    Ok(names)
 }
 
 pub(super) fn load(
@@ -40,14 +41,13 @@ pub(super) fn load(
         let name = &entry.key;
         if reader.is_strict() && !crate::names::is_label_value(name) {
             let rule = "at most 63 letters and digits, with -, _ or . between them";
-            return Err(reader.problem(entry.line, format!("the name of plan {name:?} must be {rule}")));
+            reader.fault(entry.line, format!("the name of plan {name:?} must be {rule}"))?;
         }
         let keys = ["strategy", "phases", "onFailure", "autoRollback"];
         let section = reader.section(&entry.value, &format!("plan {name}"), &keys)?;
         let mut seen = HashSet::new();
-        let phases =
-            reader.list(&section, "phases")?.iter().map(|node| phase(reader, node, scope, tasks, &mut seen));
-        let phases = phases.collect::<Result<_, _>>()?;
+        let phases = reader.list(&section, "phases")?;
+        let phases = reader.each(phases, |reader, node| phase(reader, node, scope, tasks, &mut seen))?;
         let read = |reader: &mut Reader, node| on_failure(reader, node, name, &names);
         let plan = Plan {
             strategy: strategy(reader, &section)?,
@@ -86,7 +86,7 @@ fn name(
     }
     let name = reader.required(section, "name")?;
     if !seen.insert(name.clone()) {
-        return Err(reader.problem(section.line, format!("{what} {name} is declared twice")));
+        reader.fault(section.line, format!("{what} {name} is declared twice"))?;
     }
     Ok(name)
 }
@@ -100,9 +100,8 @@ fn phase(
 ) -> Result<Phase, Problem> {
     let section = reader.section(node, "a phase", &["name", "strategy", "steps"])?;
     let mut step_names = HashSet::new();
-    let steps =
-        reader.list(&section, "steps")?.iter().map(|node| step(reader, node, scope, tasks, &mut step_names));
-    let steps = steps.collect::<Result<_, _>>()?;
+    let steps = reader.list(&section, "steps")?;
+    let steps = reader.each(steps, |reader, node| step(reader, node, scope, tasks, &mut step_names))?;
     Ok(Phase { name: name(reader, &section, "phase", seen)?, strategy: strategy(reader, &section)?, steps })
 }
 
@@ -121,11 +120,12 @@ fn step(
         let task = reader.scalar(node, "a task's name")?;
         if !declared.contains_key(&task) {
             let hint = nearest(&task, declared.keys().map(String::as_str));
-            return Err(reader.problem(node.line, format!("step {name} names the unknown task {task}{hint}")));
+            reader.fault(node.line, format!("step {name} names the unknown task {task}{hint}"))?;
+            continue;
         }
         // Only under forEach do tasks run in turn, where one may well come twice.
         if reader.is_strict() && section.get("forEach").is_none() && tasks.contains(&task) {
-            return Err(reader.problem(node.line, format!("step {name} names task {task} twice")));
+            reader.fault(node.line, format!("step {name} names task {task} twice"))?;
         }
         tasks.push(task);
     }
@@ -141,7 +141,11 @@ fn control(reader: &mut Reader, step: &Section, scope: &mut Scope, idle: bool) -
             None => reader.scalar(node, "approval").map(Some),
         }
     })?;
+    // Text that is no template stays as it is.
+    let is_template = approval.iter().flatten().any(|text| text.contains("{{"));
+    let node = step.get("approval").filter(|_| is_template);
     Ok(Control {
+        question: node.and_then(|node| scope.library.text(reader, node, &title("approval")).ok()),
         when: reader.added(step, "when", &[Is::Text, Is::Flag], |reader, node| {
             scope.rule(reader, node, &title("when"), VARIABLES)
         })?,
@@ -207,7 +211,7 @@ fn repeat(reader: &mut Reader, node: &Node, title: &str, scope: &mut Scope) -> R
 
 fn strategy(reader: &mut Reader, section: &Section) -> Result<Strategy, Problem> {
     if reader.is_strict() {
-        let word = reader.word(section, "strategy", &["serial", "parallel"])?;
+        let word = reader.part(|reader| reader.word(section, "strategy", &["serial", "parallel"]))?;
         return Ok(if word == Some("parallel") { Strategy::Parallel } else { Strategy::Serial });
     }
     match reader.text(section, "strategy")?.as_str() {

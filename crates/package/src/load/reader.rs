@@ -1,6 +1,8 @@
 //! Reads fields out of a YAML file, keeping lines for messages. Null is absent, and a scalar in a text field
 //! becomes text. As in KUDO, keys match in any case and a doubt is a warning, unless the reader is strict.
 
+use std::cell::RefCell;
+
 use davit_expression::{Expression, parse_duration};
 use davit_yaml::{Entry, Kind, Node};
 use jiff::SignedDuration;
@@ -9,6 +11,7 @@ use serde_json::Value;
 use crate::{Problem, Rule, nearest, text_of};
 
 const MAX_WARNINGS: usize = 100;
+const MAX_FAULTS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Manner {
@@ -57,6 +60,8 @@ pub(crate) struct Reader<'a> {
     source: &'a str,
     pub manner: Manner,
     pub warnings: Vec<Problem>,
+    /// Where faults go if reading is to go on past them.
+    pub faults: Option<&'a RefCell<Vec<Problem>>>,
 }
 
 /// A map, with what to call it in a message.
@@ -98,7 +103,7 @@ impl<'n> Section<'n> {
 
 impl<'a> Reader<'a> {
     pub fn new(file: &'a str, source: &'a str) -> Self {
-        Self { file, source, manner: Manner::Lenient, warnings: Vec::new() }
+        Self { file, source, manner: Manner::Lenient, warnings: Vec::new(), faults: None }
     }
 
     pub fn is_strict(&self) -> bool {
@@ -109,10 +114,49 @@ impl<'a> Reader<'a> {
         Problem::at(self.file, self.source, line, message)
     }
 
+    /// `None` stands for a part whose fault has been put aside.
+    pub fn recover<T>(&self, result: Result<T, Problem>) -> Result<Option<T>, Problem> {
+        match (result, self.faults) {
+            (Err(problem), Some(faults)) if faults.borrow().len() < MAX_FAULTS => {
+                faults.borrow_mut().push(problem);
+                Ok(None)
+            }
+            (result, _) => result.map(Some),
+        }
+    }
+
+    /// A fault after which reading can go on.
+    pub fn fault(&self, line: usize, message: impl Into<String>) -> Result<(), Problem> {
+        self.recover::<()>(Err(self.problem(line, message))).map(drop)
+    }
+
+    /// Reads a part that the rest can do without.
+    pub fn part<T: Default>(
+        &mut self,
+        read: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
+        let result = read(self);
+        self.recover(result).map(Option::unwrap_or_default)
+    }
+
+    /// Reads each node, and leaves out those whose faults are put aside.
+    pub fn each<'n, T>(
+        &mut self,
+        nodes: &'n [Node],
+        mut read: impl FnMut(&mut Self, &'n Node) -> Result<T, Problem>,
+    ) -> Result<Vec<T>, Problem> {
+        let mut all = Vec::new();
+        for node in nodes {
+            let result = read(self, node);
+            all.extend(self.recover(result)?);
+        }
+        Ok(all)
+    }
+
     /// A warning, or an error if the reader is strict.
     pub fn warn(&mut self, line: usize, message: impl Into<String>) -> Result<(), Problem> {
         if self.is_strict() {
-            return Err(self.problem(line, message));
+            return self.fault(line, message);
         }
         self.note(line, message);
         Ok(())
@@ -153,7 +197,7 @@ impl<'a> Reader<'a> {
                 self.note(problem.line, format!("{key} is ignored: {}", problem.message));
                 Ok(None)
             }
-            result => result.map(Some),
+            result => self.recover(result),
         }
     }
 
@@ -170,14 +214,14 @@ impl<'a> Reader<'a> {
                 let (key, written) =
                     (&entry.key, self.source.get(entry.key_span.clone()).unwrap_or_default());
                 if let Some(first) = entry.repeats {
-                    return Err(self.problem(entry.line, format!("the key {key} is on line {first} too")));
+                    self.fault(entry.line, format!("the key {key} is on line {first} too"))?;
                 }
                 let converted = key.parse::<bool>().is_ok() || key.parse::<f64>().is_ok();
                 if converted && written != key && written.starts_with(|c: char| c.is_ascii_alphanumeric()) {
                     let message = format!(
                         "YAML reads the key {written} as {key}; put it in quotes to keep it as written"
                     );
-                    return Err(self.problem(entry.line, message));
+                    self.fault(entry.line, message)?;
                 }
                 self.check_keys(&entry.value)
             }),

@@ -47,7 +47,11 @@ fn read(reader: &mut Reader, node: &Node, whole: &Package) -> Result<ClusterReso
     parameters.iter_mut().for_each(|parameter| parameter.within = "spec.arguments");
     parameters::check_rules(reader, &rules, &parameters)?;
 
-    let mut scope = Scope { library: Library::new(&whole.files, whole.dialect)?, parameters: &parameters };
+    let mut scope = Scope {
+        library: Library::new(&whole.files, whole.dialect)?,
+        parameters: &parameters,
+        references: Vec::new(),
+    };
     let (mut tasks, mut steps) = (BTreeMap::new(), Vec::new());
     for (section, group) in &groups {
         let name = &group.name;

@@ -4,36 +4,62 @@ use std::collections::BTreeMap;
 
 use davit_yaml::{Kind, Node};
 
-use super::Scope;
 use super::observations::reference;
-use super::reader::{Reader, Section};
+use super::reader::{Is, Reader, Section};
+use super::{Scope, certificates};
 use crate::schema::Type;
-use crate::{Child, Exec, Pods, Problem, Task, Wait, nearest};
+use crate::{Await, Child, Exec, Pipe, PipeFile, Pods, Problem, Relation, Remote, Task, Wait, nearest};
 
 /// Each kind and the keys of its spec. The first six are KUDO's, which has one spec for all of them.
-const KINDS: [(&str, &[&str]); 9] = [
-    ("Apply", &["resources"]),
-    ("Delete", &["resources"]),
+const KINDS: [(&str, &[&str]); 10] = [
+    ("Apply", &["resources", "target"]),
+    ("Delete", &["resources", "target", "predecessor", "orphan"]),
     ("Toggle", &["parameter", "resources"]),
     ("Dummy", &["done", "wantErr", "fatal"]),
-    ("Pipe", &["pod", "pipe"]),
+    ("Pipe", &["pod", "pipe", "image"]),
     ("KudoOperator", &["package", "operatorVersion", "appVersion", "instanceName", "parameterFile"]),
-    ("Wait", &["object", "until", "failWhen"]),
+    ("Wait", &["object", "reference", "until", "failWhen"]),
     ("Exec", &["pod", "selector", "pods", "container", "command", "stdin"]),
     ("Restart", &["pod"]),
+    ("Certificate", certificates::KEYS),
 ];
 const KUDO_KINDS: usize = 6;
-const WAIT_VARIABLES: &[&str] =
-    &["instance", "params", "previous", "operation", "cluster", "object", "item", "index"];
+const WAIT_VARIABLES: &[&str] = &[
+    "instance",
+    "params",
+    "previous",
+    "operation",
+    "cluster",
+    "references",
+    "object",
+    "item",
+    "index",
+    "state",
+];
 
 pub(super) type Tasks = BTreeMap<String, Task>;
 
-pub(super) fn load(reader: &mut Reader, top: &Section, scope: &mut Scope) -> Result<Tasks, Problem> {
+pub(super) fn load(
+    reader: &mut Reader,
+    top: &Section,
+    scope: &mut Scope,
+    references: &[Relation],
+) -> Result<Tasks, Problem> {
     let mut tasks = Tasks::new();
     for node in reader.list(top, "tasks")? {
-        let section = reader.section(node, "a task", &["name", "kind", "spec"])?;
-        let name = reader.required(&section, "name")?;
-        let task = task(reader, &section, &name, scope)?;
+        let head = reader.section(node, "a task", &["name", "kind", "spec"]);
+        let head = head.and_then(|section| Ok((reader.required(&section, "name")?, section)));
+        let Some((name, section)) = reader.recover(head)? else { continue };
+        let task = task(reader, &section, &name, scope);
+        let task = reader.recover(task)?.unwrap_or(Task::Dummy { done: true, error: false, fatal: false });
+        if let Task::Await(wait) = &task
+            && !references.iter().any(|known| known.name == wait.reference && known.source.is_some())
+        {
+            let hint = nearest(&wait.reference, references.iter().map(|known| known.name.as_str()));
+            let message =
+                format!("task {name} waits for {}, which is no reference to objects{hint}", wait.reference);
+            reader.fault(section.line, message)?;
+        }
         if tasks.insert(name.clone(), task).is_some() {
             reader.forgive(section.line, &format!("task {name} is declared twice"), "; the last counts")?;
         }
@@ -56,26 +82,25 @@ fn task(reader: &mut Reader, section: &Section, name: &str, scope: &mut Scope) -
         reader.section(section.get("spec").unwrap_or(&empty), &format!("the spec of task {name}"), &keys)?;
 
     Ok(match kind.as_str() {
-        "Apply" => Task::Apply { templates: resources(reader, &spec, name, scope)? },
-        "Delete" => Task::Delete { templates: resources(reader, &spec, name, scope)? },
+        "Apply" | "Delete" => writing(reader, &spec, name, scope, kind == "Delete")?,
+        "Certificate" if spec.get("resources").is_none() => {
+            Task::Certificate(Box::new(certificates::inline(reader, &spec, name, scope)?))
+        }
+        "Certificate" => match certificates::KEYS[1..].iter().find(|key| spec.get(key).is_some()) {
+            Some(key) => {
+                return Err(
+                    reader.problem(spec.line_of(key), format!("task {name} has both resources and {key}"))
+                );
+            }
+            None => Task::Certificates { templates: resources(reader, &spec, name, scope)? },
+        },
         "Toggle" => toggle(reader, &spec, name, scope)?,
         "Dummy" => {
             let flag = |key| reader.flag(&spec, key).map(Option::unwrap_or_default);
             Task::Dummy { done: flag("done")?, error: flag("wantErr")?, fatal: flag("fatal")? }
         }
-        "Pipe" => {
-            let pod = spec
-                .get("pod")
-                .ok_or_else(|| reader.problem(spec.line, format!("task {name} needs spec.pod")))?;
-            let keys = (reader.list(&spec, "pipe")?.iter())
-                .map(|node| {
-                    let file = reader.section(node, "a pipe", &["file", "envFile", "kind", "key"])?;
-                    reader.required(&file, "key")
-                })
-                .collect::<Result<_, _>>()?;
-            Task::Pipe { pod: scope.library.take(reader, pod, &format!("task {name}"))?, keys }
-        }
-        "Wait" => Task::Wait(Box::new(wait(reader, &spec, name, scope)?)),
+        "Pipe" => Task::Pipe(Box::new(pipe(reader, &spec, name, scope)?)),
+        "Wait" => wait(reader, &spec, name, scope)?,
         "Exec" => Task::Exec(Box::new(exec(reader, &spec, name, scope)?)),
         "Restart" => {
             let pod = reader.needed(&spec, "pod")?;
@@ -85,6 +110,24 @@ fn task(reader: &mut Reader, section: &Section, name: &str, scope: &mut Scope) -
             package: reader.required(&spec, "package")?,
             child: child(reader, &spec, scope),
         },
+    })
+}
+
+fn pipe(reader: &mut Reader, spec: &Section, name: &str, scope: &mut Scope) -> Result<Pipe, Problem> {
+    let pod =
+        spec.get("pod").ok_or_else(|| reader.problem(spec.line, format!("task {name} needs spec.pod")))?;
+    let mut files = Vec::new();
+    for node in reader.list(spec, "pipe")? {
+        let section = reader.section(node, "a pipe", &["file", "envFile", "kind", "key"])?;
+        let [file, env_file, kind] =
+            ["file", "envFile", "kind"].map(|key| reader.text(&section, key).unwrap_or_default());
+        files.push(PipeFile { file, env_file, kind, key: reader.required(&section, "key")? });
+    }
+    let image = reader.added(spec, "image", &[Is::Text], |reader, node| reader.scalar(node, "image"))?;
+    Ok(Pipe {
+        pod: scope.library.take(reader, pod, &format!("task {name}"))?,
+        files,
+        image: image.unwrap_or_default(),
     })
 }
 
@@ -109,7 +152,7 @@ fn resources(
         [] => {
             Err(reader.problem(spec.line, format!("task {task} needs spec.resources, a list of templates")))
         }
-        nodes => nodes.iter().map(|node| scope.library.take(reader, node, &format!("task {task}"))).collect(),
+        nodes => reader.each(nodes, |reader, node| scope.library.take(reader, node, &format!("task {task}"))),
     }
 }
 
@@ -129,16 +172,67 @@ fn toggle(reader: &mut Reader, spec: &Section, name: &str, scope: &mut Scope) ->
         .problem(spec.line_of("parameter"), format!("task {name} toggles on {parameter}, which {fault}")))
 }
 
-fn wait(reader: &mut Reader, spec: &Section, name: &str, scope: &mut Scope) -> Result<Wait, Problem> {
-    let object =
-        reference(reader, reader.needed(spec, "object")?, &format!("the object of task {name}"), scope)?;
-    let until = reader.needed(spec, "until")?;
+/// An Apply task, or else a Delete task.
+fn writing(
+    reader: &mut Reader,
+    spec: &Section,
+    name: &str,
+    scope: &mut Scope,
+    delete: bool,
+) -> Result<Task, Problem> {
+    let templates = resources(reader, spec, name, scope)?;
+    let target = reader.added(spec, "target", &[Is::Map], |reader, node| {
+        let title = format!("the target of task {name}");
+        let section =
+            reader.strictly(|reader| reader.section(node, &title, &["secret", "key", "context", "path"]))?;
+        let secret = scope.library.name(reader, reader.needed(&section, "secret")?, &title)?;
+        let [key, context, path] = ["key", "context", "path"]
+            .map(|key| section.get(key).map(|node| scope.library.text(reader, node, &title)).transpose());
+        Ok(Box::new(Remote { secret, key: key?, context: context?, path: path? }))
+    })?;
+    let predecessor = reader.added(spec, "predecessor", &[Is::Text, Is::Flag], |reader, node| {
+        let variables = &WAIT_VARIABLES[..WAIT_VARIABLES.len() - 1];
+        scope.rule(reader, node, &format!("predecessor of task {name}"), variables)
+    })?;
+    let orphan = reader.added_flag(spec, "orphan")?.unwrap_or(false);
+    let retires = delete && (predecessor.is_some() || orphan);
+    Ok(match target {
+        Some(_) if retires => {
+            let message = format!("task {name} has a target, which goes with neither predecessor nor orphan");
+            return Err(reader.problem(spec.line_of("target"), message));
+        }
+        Some(target) => Task::Remote { target, templates, delete },
+        None if retires => Task::Retire { templates, predecessor, orphan },
+        None if delete => Task::Delete { templates },
+        None => Task::Apply { templates },
+    })
+}
+
+fn wait(reader: &mut Reader, spec: &Section, name: &str, scope: &mut Scope) -> Result<Task, Problem> {
+    let object = match (spec.get("object"), spec.get("reference")) {
+        (Some(_), Some(node)) => {
+            return Err(reader.problem(node.line, format!("task {name} has both object and reference")));
+        }
+        (None, Some(_)) => None,
+        _ => Some(reference(
+            reader,
+            reader.needed(spec, "object")?,
+            &format!("the object of task {name}"),
+            scope,
+        )?),
+    };
+    let text = "state.ready".to_owned();
+    let ready = Node { kind: Kind::Scalar { value: text.clone().into(), text }, line: spec.line, span: 0..0 };
+    let until =
+        if object.is_some() { reader.needed(spec, "until")? } else { spec.get("until").unwrap_or(&ready) };
     let mut rule = |key, node| scope.rule(reader, node, &format!("{key} of task {name}"), WAIT_VARIABLES);
     let until = rule("until", until)?;
-    Ok(Wait {
-        object,
-        until,
-        fail_when: spec.get("failWhen").map(|node| rule("failWhen", node)).transpose()?,
+    let fail_when = spec.get("failWhen").map(|node| rule("failWhen", node)).transpose()?;
+    Ok(match object {
+        Some(object) => Task::Wait(Box::new(Wait { object, until, fail_when })),
+        None => {
+            Task::Await(Box::new(Await { reference: reader.required(spec, "reference")?, until, fail_when }))
+        }
     })
 }
 

@@ -4,6 +4,7 @@ mod loading;
 mod operations;
 mod properties;
 mod shared;
+mod suites;
 
 use std::collections::BTreeMap;
 

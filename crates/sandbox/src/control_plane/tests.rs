@@ -59,8 +59,10 @@ fn workloads_run(kubectl: &Kubectl) {
 }
 
 fn changes_take_effect(kubectl: &Kubectl) {
-    let settled = "get node/sandbox deployment/web service/web pvc/data-db-1 -o jsonpath={..resourceVersion}";
+    let settled = "get node/sandbox deployment/web service/web pvc/data-db-1 \
+        -o jsonpath={.items[*].metadata.resourceVersion}";
     let before = kubectl.run(settled);
+    assert_eq!(before.split_whitespace().count(), 4, "{before}");
 
     kubectl.run("annotate pods --all sandbox.davit.dev/simulate-");
     kubectl.expect("job/held", "{.status.succeeded}", "1");

@@ -93,6 +93,7 @@ fn status(pod: &Value, fate: Fate, now: &str, next_address: &dyn Fn() -> Ipv4Add
             Fate::Exited(0) => "Succeeded",
             Fate::Exited(_) => "Failed",
         },
+        "message": davit_api::marks::SIMULATED,
         "startTime": started,
         "hostIP": HOST_ADDRESS,
         "hostIPs": [{"ip": HOST_ADDRESS}],

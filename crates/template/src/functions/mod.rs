@@ -19,6 +19,7 @@ mod encode;
 mod keys;
 mod layout;
 mod list;
+mod name;
 mod number;
 mod path;
 mod pattern;
@@ -70,6 +71,7 @@ const COMMON: &[&[Function]] = &[
     crypto::FUNCTIONS,
     keys::FUNCTIONS,
     certificate::FUNCTIONS,
+    name::FUNCTIONS,
 ];
 
 /// What [`Functions::Davit`] adds, or puts in the place of a common function.

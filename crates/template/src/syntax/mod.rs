@@ -3,6 +3,7 @@
 //! Chains (`else if`, pipes, fields) are flat lists, and true nesting is limited, so a tree of any size
 //! can be walked and dropped by recursion.
 
+pub(crate) mod fields;
 mod lex;
 pub(crate) mod literal;
 mod parse;

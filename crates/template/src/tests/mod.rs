@@ -4,7 +4,9 @@ mod generated;
 mod like_go;
 mod like_helm;
 mod limits;
+mod names;
 mod origins;
+mod properties;
 
 use serde_json::json;
 

@@ -1,0 +1,2 @@
+{{- $c := dict }}{{ include "kcp.context" (list . $c) }}
+{{- include "kcp.rootCA" $c }}

@@ -1,0 +1,2 @@
+{{- $c := dict }}{{ include "kcp.part" (list . $c false) }}
+{{- include "kcp.clientTrust" $c }}

@@ -1,0 +1,4 @@
+apiVersion: core.kcp.io/v1alpha1
+kind: Shard
+metadata:
+  name: {{ quote .Name }}

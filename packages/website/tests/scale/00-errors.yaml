@@ -1,0 +1,3 @@
+# The Job that checks the page is removed again.
+apiVersion: batch/v1
+kind: Job

@@ -1,0 +1,4 @@
+apiVersion: website.davit.dev/v1
+kind: Website
+metadata: {name: site}
+spec: {greeting: Welcome}

@@ -1,0 +1,3 @@
+# With no repository in use, no test can reach the public one.
+repoVersion: v1
+repositories: []
