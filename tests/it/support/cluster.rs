@@ -183,8 +183,10 @@ impl Lab {
     }
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
+        // Without the file, kubectl would call whatever listens at its default address.
+        assert!(self.kubeconfig().exists(), "the sandbox is gone; do two runs share a target folder?");
         let mut command = Command::new(program);
-        command.args(["-n", &self.name]).args(arguments).env("KUBECONFIG", self.plane.sandbox.kubeconfig());
+        command.args(["-n", &self.name]).args(arguments).env("KUBECONFIG", self.kubeconfig());
         command.env("KUBECACHEDIR", self.dir.path().join("cache")).env("KUDO_HOME", super::KUDO_HOME);
         command
     }
