@@ -227,6 +227,8 @@ spec:
           {{- else if eq $c.component "virtual-workspace" }}
           readinessProbe: {tcpSocket: {port: https}, periodSeconds: 5}
           {{- else }}
+          {{- /* A proxy answers nothing until the root shard is up, and must not be restarted for that. */}}
+          startupProbe: {{ include "kcp.probe" (list "/livez" 0 5 120) }}
           readinessProbe: {{ include "kcp.probe" (list "/readyz" 15 10 3) }}
           livenessProbe: {{ include "kcp.probe" (list "/livez" 15 10 3) }}
           {{- end }}

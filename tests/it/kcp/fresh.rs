@@ -49,6 +49,11 @@ fn one_kubeconfig_works_at_the_proxy_at_every_shard_and_at_a_virtual_workspace()
         }
     }
 
+    // A proxy that waits for its root shard would fail a liveness probe.
+    for service in ["frontproxy-server-door", "rootshard-proxy-main"] {
+        assert!(now.pod(service).container()["startupProbe"].is_object(), "{service}");
+    }
+
     let proxy = now.pod("frontproxy-server-door").backends().remove(0);
     for service in ["rootshard-server-main", "shard-server-east", "virtualworkspace-server-views"] {
         let (pod, proxy) = (now.pod(service), proxy.at(&now.url_of(service)));
